@@ -1,0 +1,1 @@
+"""GPU allocation under contract."""

@@ -1,0 +1,373 @@
+"""All that happens. Every invoice, scorecard and page is a function of a stream of these.
+
+A stream is in time order, begins with `Opened` and, once its period is over, ends with `Closed`. An event's
+number is its position in the stream, from 0. A type keeps its meaning for ever: it may gain a field with a
+default, and any other change is a new type under a new `VERSION`.
+"""
+
+from enum import StrEnum
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct
+
+from tenure.model.contract import Disposition
+from tenure.model.job import Job
+from tenure.model.refusal import Exclusion, Refusal
+from tenure.model.scenario import EffectKind
+from tenure.model.time import Instant
+
+VERSION: Final = 1
+
+
+class Provenance(StrEnum):
+    SIMULATED = "simulated"
+    EMULATED = "emulated"
+    MEASURED = "measured"
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    PREEMPTED = "preempted"
+    FAULT = "fault"
+    PROMOTED = "promoted"
+    DEMOTED = "demoted"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+class Cause(StrEnum):
+    """Why a run is told to go."""
+
+    RECLAIM = "reclaim"
+    PRIORITY = "priority"
+    WINDOW_OPENS = "window_opens"
+    MAINTENANCE = "maintenance"
+    WINDOW_CLOSES = "window_closes"
+    LIMIT = "limit"
+    CANCELLED = "cancelled"
+    HARDWARE = "hardware"
+    LEASE = "lease"
+
+
+class Step(StrEnum):
+    """What an application says of itself."""
+
+    WORKING = "working"
+    """Start-up, and any restoring, is over."""
+    CHECKPOINTING = "checkpointing"
+    CHECKPOINTED = "checkpointed"
+    """The checkpoint is whole, and work goes on."""
+    DONE = "done"
+
+
+class Standing(StrEnum):
+    """How a prerequisite stands."""
+
+    HOLDS = "holds"
+    FAILED = "failed"
+    UNVERIFIABLE = "unverifiable"
+
+
+class _Event(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="type"):
+    at: Instant
+
+
+class Opened(_Event, frozen=True, tag="opened"):
+    version: int
+    provenance: Provenance
+    scheduler: str
+    """Who decided: one of Tenure's policies, or another scheduler."""
+
+
+class Closed(_Event, frozen=True, tag="closed"):
+    """The end of the billed period."""
+
+
+class LeaderStarted(_Event, frozen=True, tag="leader_started"):
+    epoch: int
+
+
+# A job, from submission to its result.
+
+
+class JobSubmitted(_Event, frozen=True, tag="job_submitted"):
+    spec: Job
+    held: bool = False
+    """Its owner or a dependency holds it: it joins the line only on `JobReleased`."""
+
+
+class JobReleased(_Event, frozen=True, tag="job_released"):
+    job: str
+
+
+class HostsScreened(_Event, frozen=True, tag="hosts_screened"):
+    """The hosts that some needs rule out. Recorded once; every job with those needs refers to it."""
+
+    screening: int
+    excluded: tuple[Exclusion, ...]
+
+
+class JobAdmitted(_Event, frozen=True, tag="job_admitted"):
+    """Stage `admit`."""
+
+    job: str
+    screening: int | None = None
+    """None where no host was excluded."""
+
+
+class JobRefused(_Event, frozen=True, tag="job_refused"):
+    job: str
+    refusal: Refusal
+    screening: int | None = None
+
+
+class JobWaiting(_Event, frozen=True, tag="job_waiting"):
+    """What holds a job up: recorded when it first has to wait, and at the close if it still does."""
+
+    job: str
+    refusal: Refusal
+
+
+class GrantIssued(_Event, frozen=True, tag="grant_issued", rename={"service_class": "class"}):
+    """Stage `dispatch`: single-use authority to start on these GPUs, whose last holders were seen gone."""
+
+    job: str
+    grant: int
+    epoch: int
+    expires: Instant
+    service_class: str
+    reservation: str | None
+    model: str
+    gpus: dict[str, tuple[str, ...]]
+    """By host. A fixed GPU is named `HOST/INDEX`, a pooled one as in its fabric."""
+
+
+class GrantVoided(_Event, frozen=True, tag="grant_voided"):
+    """The job did not start, is not billed, and waits on."""
+
+    job: str
+    grant: int
+    reason: str
+
+
+class GpusReassigned(_Event, frozen=True, tag="gpus_reassigned"):
+    """Stage `reassign`: every effect that the grant needed is seen applied."""
+
+    job: str
+    effects: tuple[int, ...]
+
+
+class HostsReady(_Event, frozen=True, tag="hosts_ready"):
+    """Stage `ready`: each host shows the granted GPUs healthy and idle."""
+
+    job: str
+
+
+class RunStarted(_Event, frozen=True, tag="run_started", rename={"service_class": "class"}):
+    """Stage `place`. After a run that ended as promoted or demoted, the same process simply goes on."""
+
+    job: str
+    service_class: str
+    reservation: str | None
+    model: str | None
+    """None where an audited history does not say."""
+    hosts: dict[str, int]
+    """GPUs held, by host."""
+    workers: dict[str, int] | None = None
+    """Workers by host; given only for a job on several hosts that asks for CPUs or memory."""
+
+
+class Progress(_Event, frozen=True, tag="progress"):
+    job: str
+    step: Step
+
+
+class NoticeGiven(_Event, frozen=True, tag="notice_given"):
+    job: str
+    stop_at: Instant
+    cause: Cause
+    claimant: str | None = None
+    """The job or reservation that needs the GPUs."""
+
+
+class StopOrdered(_Event, frozen=True, tag="stop_ordered"):
+    """The run is stopped by force. A warned run that ends without this left of its own accord."""
+
+    job: str
+    cause: Cause
+
+
+class RunEnded(_Event, frozen=True, tag="run_ended"):
+    """The run is seen gone. After `preempted` or `fault` its job waits again."""
+
+    job: str
+    ended: Ending
+
+
+class JobJudged(_Event, frozen=True, tag="job_judged"):
+    """Stage `accept`. A service has no result and is never judged."""
+
+    job: str
+    result: Literal["accepted", "rejected", "failed"]
+    by: str
+    """`exit-code` (self-reported), `check`, or the approver's name."""
+
+
+class JobDropped(_Event, frozen=True, tag="job_dropped"):
+    """A waiting job leaves the line for good."""
+
+    job: str
+    state: Literal["expired", "cancelled"]
+
+
+# Hardware and prerequisites.
+
+
+class HostChanged(_Event, frozen=True, tag="host_changed"):
+    host: str
+    up: bool
+
+
+class GpusChanged(_Event, frozen=True, tag="gpus_changed"):
+    gpus: tuple[str, ...]
+    healthy: bool
+
+
+class HostExcluded(_Event, frozen=True, tag="host_excluded"):
+    """The host missed its readiness deadline, and takes no work until an operator clears it."""
+
+    host: str
+    reason: str
+
+
+class HostCleared(_Event, frozen=True, tag="host_cleared"):
+    host: str
+    by: str
+
+
+class PrerequisiteChanged(_Event, frozen=True, tag="prerequisite_changed"):
+    name: str
+    """A site's own, or a built-in one: `ledger`, `inventory:FABRIC`, `edits:FABRIC`."""
+    standing: Standing
+
+
+class VersionsSeen(_Event, frozen=True, tag="versions_seen"):
+    fabric: str
+    versions: dict[str, str]
+
+
+class LeaseLapsed(_Event, frozen=True, tag="lease_lapsed"):
+    job: str
+    prerequisite: str
+    disposition: Disposition
+
+
+# Effects on a fabric.
+
+
+class EffectIntended(_Event, frozen=True, tag="effect_intended"):
+    """Stored before the call is sent, and the call is sent once."""
+
+    effect: int
+    kind: EffectKind
+    fabric: str
+    gpu: str
+    host: str
+    job: str
+    epoch: int
+    deadline: Instant
+
+
+class EffectReplied(_Event, frozen=True, tag="effect_replied"):
+    """The fabric's claim, which settles nothing."""
+
+    effect: int
+    reply: Literal["done", "refused"]
+
+
+class EffectUnknown(_Event, frozen=True, tag="effect_unknown"):
+    """The effect has no settled outcome. Its GPU is quarantined and its fabric makes no other move."""
+
+    effect: int
+    cause: str
+
+
+class EffectSeen(_Event, frozen=True, tag="effect_seen"):
+    """What the two views show of an unknown effect, recorded whenever that changes."""
+
+    effect: int
+    inventory: str
+    host: str
+
+
+class EffectSettled(_Event, frozen=True, tag="effect_settled"):
+    effect: int
+    outcome: Literal["applied", "not_applied"]
+    evidence: str
+
+
+class GpuQuarantined(_Event, frozen=True, tag="gpu_quarantined"):
+    """Drift: a pooled GPU is not where the ledger has it, and no effect of ours explains that."""
+
+    gpu: str
+    reason: str
+
+
+class GpuLocated(_Event, frozen=True, tag="gpu_located"):
+    """After a resolution both views agree on where a quarantined GPU is, and it is in use again."""
+
+    gpu: str
+    host: str | None
+
+
+class ResolutionRecorded(_Event, frozen=True, tag="resolution_recorded"):
+    gpu: str
+    by: str
+    approver: str
+    fence: str
+
+
+class ActionRefused(_Event, frozen=True, tag="action_refused"):
+    action: str
+    subject: str
+    reason: str
+
+
+Event: TypeAlias = (
+    Opened
+    | Closed
+    | LeaderStarted
+    | JobSubmitted
+    | JobReleased
+    | HostsScreened
+    | JobAdmitted
+    | JobRefused
+    | JobWaiting
+    | GrantIssued
+    | GrantVoided
+    | GpusReassigned
+    | HostsReady
+    | RunStarted
+    | Progress
+    | NoticeGiven
+    | StopOrdered
+    | RunEnded
+    | JobJudged
+    | JobDropped
+    | HostChanged
+    | GpusChanged
+    | HostExcluded
+    | HostCleared
+    | PrerequisiteChanged
+    | VersionsSeen
+    | LeaseLapsed
+    | EffectIntended
+    | EffectReplied
+    | EffectUnknown
+    | EffectSeen
+    | EffectSettled
+    | GpuQuarantined
+    | GpuLocated
+    | ResolutionRecorded
+    | ActionRefused
+)

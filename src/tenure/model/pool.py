@@ -1,0 +1,110 @@
+"""The hardware: hosts, the fabrics that pool GPUs among them, and what a site requires of both."""
+
+from decimal import Decimal
+from enum import StrEnum
+
+from msgspec import Struct
+
+from tenure.model.time import MINUTE, SECOND, Duration, Instant
+
+
+class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    gpus: int
+    """GPUs fixed in the host. Pooled ones belong to a `Fabric`."""
+    model: str | None = None
+    """The model of the fixed GPUs; None only where there are none."""
+    topology: dict[str, str] = {}
+    """Level to name, widest first."""
+    network: str | None = None
+    labels: dict[str, str] = {}
+    cost: Decimal | None = None
+    """The operator's own, per GPU-hour."""
+    millicpus: int | None = None
+    """None where not stated: CPUs then limit nothing on this host. Likewise memory."""
+    memory_bytes: int | None = None
+
+    def domain(self, level: str) -> str | None:
+        """The whole path down to a level, such as `z1/r1`; None if the host has no such level."""
+        if level == "host":
+            return self.name
+        if level == "any":
+            return ""
+        path = []
+        for key, name in self.topology.items():
+            path.append(name)
+            if key == level:
+                return "/".join(path)
+        return None
+
+
+class Maintenance(Struct, frozen=True, kw_only=True):
+    hosts: tuple[str, ...]
+    opens: Instant
+    closes: Instant | None = None
+
+
+class Evidence(StrEnum):
+    """How far a configuration is known to work. Only `QUALIFIED` admits a move."""
+
+    PLANNED = "planned"
+    LISTED = "listed"
+    DEMONSTRATED = "demonstrated"
+    QUALIFIED = "qualified"
+
+
+class Configuration(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    hosts: tuple[str, ...]
+    model: str
+    evidence: Evidence
+    until: Instant | None = None
+    versions: dict[str, str] = {}
+    """The versions that it was qualified with, by component. It lapses when the fabric reports another."""
+
+
+class PooledGpu(Struct, frozen=True, kw_only=True):
+    name: str
+    """Unique in the pool."""
+    model: str
+    attached: str | None = None
+    """The host that it is plugged into at first; None if it is free on the fabric."""
+
+
+class Timing(Struct, frozen=True, kw_only=True):
+    """How long each step of a move takes, per GPU. Effects on one fabric run one at a time."""
+
+    detach: Duration = 30 * SECOND
+    attach: Duration = 30 * SECOND
+    ready: Duration = MINUTE
+
+
+class Fabric(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    driver: str = "liqid"
+    slots: dict[str, int]
+    """The hosts that it reaches, and how many GPUs each can take. A host is on one fabric at most."""
+    gpus: tuple[PooledGpu, ...]
+    timing: Timing = Timing()
+    configurations: tuple[Configuration, ...] = ()
+
+
+class Prerequisite(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A site's own condition, over some hosts, a fabric or a data class; over everything if it names none."""
+
+    name: str
+    hosts: tuple[str, ...] = ()
+    fabric: str | None = None
+    data: str | None = None
+
+
+class Pool(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    hosts: tuple[Host, ...]
+    handover: Duration = 0
+    """From a run seen gone until its GPUs can start the next."""
+    maintenance: tuple[Maintenance, ...] = ()
+    fabrics: tuple[Fabric, ...] = ()
+    prerequisites: tuple[Prerequisite, ...] = ()
+
+    @property
+    def gpus(self) -> int:
+        return sum(host.gpus for host in self.hosts) + sum(len(fabric.gpus) for fabric in self.fabrics)

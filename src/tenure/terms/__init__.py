@@ -1,0 +1,1 @@
+"""What the contract means. The allocator keeps these rules and accounting judges by them."""

@@ -1,0 +1,151 @@
+"""Promise 1, in space: what a reservation covers, and whether a job fits in what is left of it."""
+
+from collections.abc import Iterable, Mapping
+
+from tenure.model.contract import Reservation
+from tenure.model.job import Job
+from tenure.model.pool import Host
+from tenure.model.time import or_forever
+from tenure.terms.amount import BYTE, GPU, MILLICPU, Amount, count, fits
+from tenure.terms.eligibility import Needs, Site, data_rules, labels_of, needs_of
+
+
+def _smallest_share(site: Site, needs: Needs, gpus: int) -> tuple[Amount, frozenset[str]]:
+    """A block's size on the leanest host that could hold it, and the models that it could be made of."""
+    hosts: list[Host] = []
+    models: set[str] = set()
+    for host in site.pool.hosts:
+        offered = {m for m, most in site.models_at(host).items() if most >= gpus and needs.model in (None, m)}
+        if offered and not site.objection(host, needs):
+            hosts.append(host)
+            models |= offered
+
+    def share(stated: Iterable[tuple[Host, int | None]]) -> int:
+        return min((total * gpus // site.seats(host) for host, total in stated if total), default=0)
+
+    millicpus = share((host, host.millicpus) for host in hosts)
+    memory = share((host, host.memory_bytes) for host in hosts)
+    return gpus * GPU + millicpus * MILLICPU + memory * BYTE, frozenset(models)
+
+
+class Blocks:
+    """A reservation's blocks, as its tenant may count on them.
+
+    A block comes with its GPUs' share of a host's CPUs and memory. The allocator may move it among hosts, so
+    what is owed is the share on the leanest of them.
+    """
+
+    def __init__(self, reservation: Reservation, site: Site, sizes: "BlockSizes") -> None:
+        self.reservation = reservation
+        self.closes = or_forever(reservation.closes)
+        self.needs = needs_of(reservation, site.contract)
+        key = (self.needs, reservation.gpus)
+        if key not in sizes:
+            sizes[key] = _smallest_share(site, *key)
+        self.size, self.models = sizes[key]
+        self._contract = site.contract
+        self._limits = [(of, count(self.size, of)) for of in (MILLICPU, BYTE) if count(self.size, of)]
+
+    def worker(self, job: Job, gpus: int) -> Amount:
+        """What one worker takes of a block. Resources that no host states count for nothing."""
+        amount = gpus
+        for of, _ in self._limits:
+            amount += of * (job.millicpus if of == MILLICPU else job.memory_bytes)
+        return amount
+
+    def held(
+        self, job: Job, hosts: Mapping[str, int], workers: Mapping[str, int] | None
+    ) -> dict[str, Amount]:
+        """What a run takes on each host. Where the workers on each were not recorded, only GPUs count."""
+        if not self._limits or not (job.millicpus or job.memory_bytes):
+            return dict(hosts)
+        if len(hosts) == 1:
+            workers = dict.fromkeys(hosts, len(job.workers))
+        each = self.worker(job, 0)
+        return {host: gpus + each * (workers[host] if workers else 0) for host, gpus in hosts.items()}
+
+    def taken(self, used: Amount) -> int:
+        """How many blocks an amount on one host takes."""
+        blocks = -(-count(used, GPU) // self.reservation.gpus)
+        for of, share in self._limits:
+            blocks = max(blocks, -(-count(used, of) // share))
+        return blocks
+
+    def shortfall(self, job: Job) -> tuple[str, str] | None:
+        """Why the reservation does not cover a job, as what it needs and what there is; None if it does."""
+        own = self.reservation
+        if not fits(self.worker(job, max(job.workers)), self.size):
+            if max(job.workers) > own.gpus:
+                return f"a worker of {max(job.workers)} GPUs", f"blocks of {own.gpus}"
+            return "more CPUs or memory for a worker", "a block's share of its host"
+        if len(job.workers) > own.blocks and Room(self, {}).seat(job) is None:
+            return f"{job.gpus} GPUs in {len(job.workers)} workers", f"{own.blocks} x {own.gpus} GPUs"
+        if job.model and job.model != own.model and self.models != {job.model}:
+            return f"model {job.model}", f"model {own.model or 'not named'}"
+        if job.require or job.data:
+            needs = needs_of(job, self._contract)
+            if not labels_of(needs, self._contract).items() <= labels_of(self.needs, self._contract).items():
+                return "certain host labels", "a reservation that does not name them"
+            data = data_rules(needs, self._contract)
+            if job.data != own.data and (data.networks is not None or data.fabrics is not None):
+                return f"data class {job.data}", "a reservation that does not name it"
+        return None
+
+
+BlockSizes = dict[tuple[Needs, int], tuple[Amount, frozenset[str]]]
+"""Shared among reservations, since finding a size reads every host."""
+
+Seat = str | int
+"""Where a worker goes: the spare on a named host, or an untaken block, numbered from 0."""
+
+
+class Room:
+    """What is left of a reservation: the spare in its taken blocks, and the untaken ones."""
+
+    def __init__(self, blocks: Blocks, used: Mapping[str, Amount]) -> None:
+        self._blocks = blocks
+        self._spare: dict[Seat, Amount] = {}
+        self._opened = 0
+        self._untaken = blocks.reservation.blocks
+        size = blocks.size
+        for host, amount in used.items():
+            taken = 1 if amount == size else blocks.taken(amount)
+            self._untaken -= taken
+            if amount != taken * size:
+                self._spare[host] = taken * size - amount
+        # Another scheduler may have spread runs over too many blocks. Then only counts are compared.
+        self._count_left = 0
+        if self._untaken < 0:
+            total = blocks.reservation.blocks * blocks.reservation.gpus
+            self._count_left = total - sum(count(amount, GPU) for amount in used.values())
+
+    def seat(self, job: Job) -> list[Seat] | None:
+        """Takes room for a job, largest worker first, each into the tightest spare.
+
+        Returns the seats in that order, or None, taking nothing, if the job does not fit.
+        """
+        if self._untaken < 0:
+            if job.gpus > self._count_left:
+                return None
+            self._count_left -= job.gpus
+            return []
+        spare, opened, untaken = self._spare.copy(), self._opened, self._untaken
+        seats: list[Seat] = []
+        for gpus in sorted(job.workers, reverse=True):
+            worker = self._blocks.worker(job, gpus)
+            roomy = [
+                (count(left, GPU), str(seat), seat) for seat, left in spare.items() if fits(worker, left)
+            ]
+            if roomy:
+                seat = min(roomy, key=lambda each: each[:2])[2]
+            elif untaken:
+                seat, opened, untaken = opened, opened + 1, untaken - 1
+                spare[seat] = self._blocks.size
+            else:
+                return None
+            spare[seat] -= worker
+            if not spare[seat]:
+                del spare[seat]
+            seats.append(seat)
+        self._spare, self._opened, self._untaken = spare, opened, untaken
+        return seats

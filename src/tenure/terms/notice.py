@@ -1,0 +1,28 @@
+"""Promise 3: what a run is owed before it is stopped, and so which loans are safe."""
+
+from typing import Final
+
+from tenure.model.contract import ServiceClass
+from tenure.model.time import FOREVER, MINUTE, Duration, Instant
+
+CLOSING_NOTICE: Final = 10 * MINUTE
+"""The warning that a run gets when its window closes and it cannot go on as overflow."""
+
+
+def earliest_stop(terms: ServiceClass, started: Instant, warned: Instant) -> Instant:
+    """When a run that is warned at a given time may be stopped."""
+    if terms.notice is None:
+        return FOREVER
+    return max(warned + terms.notice, started + terms.min_run)
+
+
+def lead_time(terms: ServiceClass, handover: Duration) -> Duration:
+    """The longest that it can take to get GPUs back from a run of this class."""
+    return min(FOREVER, earliest_stop(terms, 0, 0) + handover)
+
+
+def may_borrow(borrower: ServiceClass, lender: ServiceClass, handover: Duration, move: Duration = 0) -> bool:
+    """Whether any run of one class, whatever its limit, may use idle blocks of another."""
+    lead = lead_time(borrower, handover)
+    in_time = lead < FOREVER and (lender.within is None or lead + move <= lender.within)
+    return borrower.sharing.borrow and lender.sharing.lend and in_time

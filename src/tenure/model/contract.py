@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tenure.model.time import MINUTE, Duration, Instant
+from tenure.model.time import DAY, MINUTE, Duration, Instant
 
 
 class Start(Struct, frozen=True, kw_only=True):
@@ -118,6 +118,8 @@ class Reservation(Struct, frozen=True, kw_only=True, omit_defaults=True, rename=
     opens: Instant
     closes: Instant | None = None
     model: str | None = None
+    slice: str | None = None
+    """A MIG profile. `gpus` then counts slices of that profile."""
     data: str | None = None
     require: dict[str, str] = {}
 
@@ -127,11 +129,20 @@ class Tenant(Struct, frozen=True, kw_only=True, omit_defaults=True):
     classes: tuple[str, ...] | None = None
     """None allows all."""
     max_gpus: int | None = None
+    """No run starts outside a reservation if the tenant would then hold more, counting all its runs."""
+    max_borrowed: int | None = None
+    """The most GPUs that its runs outside reservations may hold."""
+    max_lent: int | None = None
+    """The most of its idle reserved GPUs that may be on loan."""
+    weight: int = 1
+    """Its share among borrowers, against the weights of the others."""
     reservations: tuple[Reservation, ...] = ()
 
 
 class Contract(Struct, frozen=True, kw_only=True):
     currency: str = "USD"
+    half_life: Duration = DAY
+    """How fast fair share forgets past use."""
     classes: dict[str, ServiceClass]
     data: dict[str, DataClass] = {}
     tenants: dict[str, Tenant]

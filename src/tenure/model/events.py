@@ -170,7 +170,7 @@ class RunStarted(_Event, frozen=True, tag="run_started", rename={"service_class"
     service_class: str
     reservation: str | None
     model: str | None
-    """None where an audited history does not say."""
+    """The kind of device (see `model.device`); None where an audited history does not say."""
     hosts: dict[str, int]
     """GPUs held, by host."""
     workers: dict[str, int] | None = None

@@ -18,6 +18,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, renam
     """The GPUs of each worker. All start together, each on one host, all on one GPU model."""
     kind: Literal["batch", "service"] = "batch"
     model: str | None = None
+    slice: str | None = None
+    """A MIG profile. Its workers then count slices of that profile, not whole GPUs."""
     data: str | None = None
     require: dict[str, str] | None = None
     millicpus: int = 0

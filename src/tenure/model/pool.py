@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from tenure.model.device import device_of
 from tenure.model.time import MINUTE, SECOND, Duration, Instant
 
 
@@ -23,6 +24,19 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     millicpus: int | None = None
     """None where not stated: CPUs then limit nothing on this host. Likewise memory."""
     memory_bytes: int | None = None
+    mig: tuple[tuple[str, ...], ...] = ()
+    """The slices of each card that is cut, by profile. These cards count in `gpus`, and are the last ones."""
+
+    def devices(self) -> dict[str, tuple[str, ...]]:
+        """The names of the fixed devices, by kind: `HOST/INDEX` for a card, `HOST/INDEX.N` for a slice."""
+        if not self.model:
+            return {}
+        whole = self.gpus - len(self.mig)
+        named = {self.model: [f"{self.name}/{card}" for card in range(whole)]}
+        for card, profiles in enumerate(self.mig, whole):
+            for index, profile in enumerate(profiles):
+                named.setdefault(device_of(self.model, profile), []).append(f"{self.name}/{card}.{index}")
+        return {device: tuple(names) for device, names in named.items() if names}
 
     def domain(self, level: str) -> str | None:
         """The whole path down to a level, such as `z1/r1`; None if the host has no such level."""

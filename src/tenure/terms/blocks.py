@@ -1,8 +1,10 @@
 """Promise 1, in space: what a reservation covers, and whether a job fits in what is left of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 
 from tenure.model.contract import Reservation
+from tenure.model.device import share, split
 from tenure.model.job import Job
 from tenure.model.pool import Host
 from tenure.model.time import or_forever
@@ -12,20 +14,19 @@ from tenure.terms.eligibility import Needs, Site, data_rules, labels_of, needs_o
 
 def _smallest_share(site: Site, needs: Needs, gpus: int) -> tuple[Amount, frozenset[str]]:
     """A block's size on the leanest host that could hold it, and the models that it could be made of."""
-    hosts: list[Host] = []
-    models: set[str] = set()
-    for host in site.pool.hosts:
-        offered = {m for m, most in site.models_at(host).items() if most >= gpus and needs.model in (None, m)}
-        if offered and not site.objection(host, needs):
-            hosts.append(host)
-            models |= offered
+    offers = [
+        (host, device)
+        for host in site.pool.hosts
+        for device, most in site.models_at(host).items()
+        if most >= gpus and needs.accepts(device) and not site.objection(host, needs)
+    ]
 
-    def share(stated: Iterable[tuple[Host, int | None]]) -> int:
-        return min((total * gpus // site.seats(host) for host, total in stated if total), default=0)
+    def least(stated: Callable[[Host], int | None]) -> int:
+        totals = ((stated(host), share(device), host) for host, device in offers)
+        return min((total * gpus * part // site.seats(host) for total, part, host in totals if total), default=0)
 
-    millicpus = share((host, host.millicpus) for host in hosts)
-    memory = share((host, host.memory_bytes) for host in hosts)
-    return gpus * GPU + millicpus * MILLICPU + memory * BYTE, frozenset(models)
+    size = gpus * GPU + least(attrgetter("millicpus")) * MILLICPU + least(attrgetter("memory_bytes")) * BYTE
+    return size, frozenset(split(device)[0] for _, device in offers)
 
 
 class Blocks:
@@ -74,6 +75,8 @@ class Blocks:
     def shortfall(self, job: Job) -> tuple[str, str] | None:
         """Why the reservation does not cover a job, as what it needs and what there is; None if it does."""
         own = self.reservation
+        if job.slice != own.slice:
+            return f"{job.slice or 'whole GPUs'}", f"blocks of {own.slice or 'whole GPUs'}"
         if not fits(self.worker(job, max(job.workers)), self.size):
             if max(job.workers) > own.gpus:
                 return f"a worker of {max(job.workers)} GPUs", f"blocks of {own.gpus}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from tenure.model.contract import Contract, DataClass, Reservation
+from tenure.model.device import device_of, split
 from tenure.model.job import Job
 from tenure.model.pool import Fabric, Host, Pool
 from tenure.model.refusal import Layer
@@ -14,12 +15,17 @@ class Needs(Struct, frozen=True, cache_hash=True):
     """What a job or a reservation asks of its hosts, whatever its size."""
 
     model: str | None
+    slice: str | None
     levels: tuple[str, ...]
     """All hosts must share one domain at each of these levels."""
     networks: tuple[str, ...]
     """A host must be on each; two different ones rule out every host."""
     data: str | None
     labels: tuple[tuple[str, str], ...]
+
+    def accepts(self, device: str) -> bool:
+        model, profile = split(device)
+        return self.model in (None, model) and self.slice == profile
 
 
 def needs_of(asker: Job | Reservation, contract: Contract, running_as: str | None = None) -> Needs:
@@ -28,6 +34,7 @@ def needs_of(asker: Job | Reservation, contract: Contract, running_as: str | Non
     promised = [topology for name in classes if (topology := contract.classes[name].topology)]
     return Needs(
         model=asker.model,
+        slice=asker.slice,
         levels=tuple(sorted({each.within for each in promised} - {"any"})),
         networks=tuple(sorted({each.network for each in promised if each.network})),
         data=asker.data,
@@ -52,8 +59,8 @@ class Site:
         self.fabric_of: dict[str, Fabric] = {host: each for each in pool.fabrics for host in each.slots}
 
     def models_at(self, host: Host) -> dict[str, int]:
-        """The most GPUs of each model that the host could hold, were every move qualified."""
-        most = {host.model: host.gpus} if host.model and host.gpus else {}
+        """The most devices of each kind that the host could hold, were every move qualified."""
+        most = {device: len(names) for device, names in host.devices().items()}
         if fabric := self.fabric_of.get(host.name):
             for model in dict.fromkeys(gpu.model for gpu in fabric.gpus):
                 pooled = sum(gpu.model == model for gpu in fabric.gpus)
@@ -90,8 +97,8 @@ class Site:
     def violations(self, needs: Needs, hosts: Iterable[str], model: str | None) -> Iterator[str]:
         """What makes a run on these hosts of the pool invalid. An unknown model is not held against it."""
         placed = [self.hosts[name] for name in hosts]
-        if needs.model and model and model != needs.model:
-            yield f"ran on {model}, not {needs.model}"
+        if model and not needs.accepts(model):
+            yield f"ran on {model}, not {device_of(needs.model or split(model)[0], needs.slice)}"
         for host in placed:
             if objection := self.objection(host, needs):
                 yield f"{host.name}: {objection[1]}"

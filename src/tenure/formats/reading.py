@@ -1,0 +1,79 @@
+"""What is known while files are read: the mistakes so far, and which names were defined and used."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from typing import Final, TypeVar
+
+from tenure.formats.document import Node
+from tenure.formats.spelling import SpellingError, quoted, suggestion
+from tenure.model.errors import InputError, Problem
+from tenure.model.time import Instant
+
+T = TypeVar("T")
+
+MAX_PROBLEMS: Final = 100
+
+
+class UnreadableError(Exception):
+    """A value has mistakes, and they are already on the list. Its siblings can still be read."""
+
+
+class Reading:
+    def __init__(self, start: Instant = 0, *, draft: bool = False) -> None:
+        self.start = start
+        self.end: Instant | None = None
+        self.draft = draft
+        self.problems: list[Problem] = []
+        self.defined: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
+        """By kind, such as `host`, the line on which each name was defined."""
+        self._used: dict[tuple[str, str, str | None, int | None], Node] = {}
+
+    def report(self, node: Node, cause: str, remedy: str | None = None) -> UnreadableError:
+        """Notes a mistake. Raise the result to give up on the value."""
+        self.add(node.problem(cause, remedy))
+        return UnreadableError()
+
+    def add(self, *problems: Problem) -> None:
+        self.problems.extend(problems)
+        if len(self.problems) >= MAX_PROBLEMS:
+            last = Problem(f"Stopped reading after {MAX_PROBLEMS} mistakes.")
+            raise InputError([*self._in_order()[:MAX_PROBLEMS], last])
+
+    def parse(self, parser: Callable[[str], T], text: str, node: Node) -> T:
+        try:
+            return parser(text)
+        except SpellingError as error:
+            raise self.report(node, f"{label(node)}: {error.cause}", error.remedy) from None
+
+    def define(self, kind: str, name: str, node: Node) -> None:
+        names = self.defined[kind]
+        if name in names:
+            cause = f"there is already a {kind} named {quoted(name)}, on line {names[name]}"
+            raise self.report(node, cause, "Rename one.")
+        names[name] = node.line
+
+    def use(self, kind: str, name: str, node: Node) -> None:
+        if name not in self.defined[kind]:
+            self._used[kind, name, node.file, node.line] = node
+
+    def finish(self, complete: Collection[str] = ()) -> None:
+        """Raises if there was any mistake. Names are looked up for the kinds whose files were all read."""
+        unknown: defaultdict[tuple[str, str], list[Node]] = defaultdict(list)
+        for (kind, name, _, _), node in self._used.items():
+            if kind in complete and name not in self.defined[kind]:
+                unknown[kind, name].append(node)
+        for (kind, name), nodes in unknown.items():
+            again = f" (used again on line {nodes[1].line})" if len(nodes) > 1 else ""
+            cause = f"there is no {kind} named {quoted(name)}{again}"
+            self.report(nodes[0], cause, suggestion(name, self.defined[kind]))
+        if self.problems:
+            raise InputError(self._in_order())
+
+    def _in_order(self) -> list[Problem]:
+        files = list(dict.fromkeys(problem.file for problem in self.problems))
+        return sorted(dict.fromkeys(self.problems), key=lambda each: (files.index(each.file), each.line or 0))
+
+
+def label(node: Node) -> str:
+    """What a message calls a value."""
+    return (node.key if node.key.isprintable() else quoted(node.key)) or "the file"

@@ -14,7 +14,7 @@ from tenure.model.contract import Disposition
 from tenure.model.job import Job
 from tenure.model.refusal import Exclusion, Refusal
 from tenure.model.scenario import EffectKind
-from tenure.model.time import Instant
+from tenure.model.time import Duration, Instant
 
 VERSION: Final = 1
 
@@ -191,7 +191,10 @@ class NoticeGiven(_Event, frozen=True, tag="notice_given"):
 
 
 class StopOrdered(_Event, frozen=True, tag="stop_ordered"):
-    """The run is stopped by force. A warned run that ends without this left of its own accord."""
+    """The run is stopped by force. A warned run that ends without this left of its own accord.
+
+    Of a real run that is preempted with neither this nor a notice, the record cannot say if it was warned.
+    """
 
     job: str
     cause: Cause
@@ -202,6 +205,8 @@ class RunEnded(_Event, frozen=True, tag="run_ended"):
 
     job: str
     ended: Ending
+    suspended: Duration = 0
+    """How long another scheduler kept the run paused on its GPUs, at times that it did not record."""
 
 
 class JobJudged(_Event, frozen=True, tag="job_judged"):

@@ -1,6 +1,6 @@
 """A jobs table: the keys of a job as columns."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from operator import itemgetter
@@ -54,7 +54,9 @@ def read_job_table(table: Table, reading: Reading, overrides: Mapping[str, Node]
         problems.append(Problem("two columns mean the same key", "Keep one.", table.file, table.header_line))
     if problems:
         raise InputError(problems)
-    jobs = _Rows(columns, table.file, reading, overrides).read(table.rows())
+    if "at" in columns:
+        reading.date_order = table.date_order([columns.index("at")])
+    jobs = tuple(_Rows(columns, table.file, reading, overrides).read(table.rows()))
     reading.add(*table.problems)
     return jobs
 
@@ -66,53 +68,44 @@ class _Rows:
         self, columns: list[str], file: str | None, reading: Reading, overrides: Mapping[str, Node]
     ) -> None:
         self._columns, self._file, self._reading, self._overrides = columns, file, reading, overrides
+        live = {name: index for index, name in enumerate(columns) if name and name not in overrides}
+        self._name, self._at, self._runtime = (live.pop(name, None) for name in ("name", "at", "runtime"))
+        self._likeness: Callable[[list[str]], object] = itemgetter(*live.values()) if live else len
+        self._names = reading.defined["job"]
+        self._lasting = cache(_lasting)
 
-    def read(self, rows: Iterable[tuple[int, list[str]]]) -> tuple[Submission, ...]:
-        start, names = self._reading.start, self._reading.defined["job"]
-        own = [
-            name
-            for name in ("name", "at", "runtime")
-            if name in self._columns and name not in self._overrides
-        ]
-        name_of, at_of, runtime_of = (self._cell(name, own) for name in ("name", "at", "runtime"))
-        likeness_of = itemgetter(0 if "name" not in own else self._columns.index("name"))
-        if rest := [index for index, name in enumerate(self._columns) if name and name not in own]:
-            likeness_of = itemgetter(*rest)
+    def read(self, rows: Iterable[tuple[int, list[str]]]) -> Iterator[Submission]:
         earlier: dict[object, Submission] = {}
-        jobs = []
-        lasting = cache(_lasting)
         for line, cells in rows:
-            if like := earlier.get(likeness := likeness_of(cells)):
-                try:
-                    name = parse_name(name_of(cells))
-                    at = parse_instant(at_of(cells), start) if "at" in own else like.at
-                    application = (
-                        lasting(like.application, runtime_of(cells)) if "runtime" in own else like.application
-                    )
-                except SpellingError:
-                    pass
-                else:
-                    if name not in names and at >= start:
-                        names[name] = line
-                        jobs.append(Submission(at, replace(like.job, name=name), application))
-                        continue
-            # The first of its kind, or a mistake: the full reader says which.
+            like = earlier.get(likeness := self._likeness(cells))
+            if like and (submission := self._another(like, line, cells)):
+                yield submission
+                continue
             with suppress(UnreadableError):
-                earlier[likeness] = submission = JOB.read(self._node(line, cells), self._reading)
-                jobs.append(submission)
-        return tuple(jobs)
+                earlier[likeness] = JOB.read(self._node(line, cells), self._reading)
+                yield earlier[likeness]
 
-    def _cell(self, column: str, own: list[str]) -> Callable[[Sequence[str]], str]:
-        return itemgetter(self._columns.index(column)) if column in own else lambda _: ""
+    def _another(self, like: Submission, line: int, cells: list[str]) -> Submission | None:
+        """None where anything is amiss. The full reader then says what."""
+        start, at, application = self._reading.start, like.at, like.application
+        try:
+            name = like.job.name if self._name is None else parse_name(cells[self._name])
+            if self._at is not None:
+                at = parse_instant(cells[self._at] or "0s", start, self._reading.date_order)
+            if self._runtime is not None:
+                application = self._lasting(application, cells[self._runtime])
+        except SpellingError:
+            return None
+        if name in self._names or at < start:
+            return None
+        self._names[name] = line
+        return Submission(at, replace(like.job, name=name), application)
 
     def _node(self, line: int, cells: list[str]) -> Node:
         row = Node({}, "", self._file, line)
-        given = {
-            name: Node(cell, name, self._file, line)
-            for name, cell in zip(self._columns, cells, strict=True)
-            if name and cell
-        }
-        for column, node in (given | dict(self._overrides)).items():
+        filled = ((name, cell) for name, cell in zip(self._columns, cells, strict=True) if name and cell)
+        given = {name: Node(cell, name, self._file, line) for name, cell in filled}
+        for column, node in {**given, **self._overrides}.items():
             group, _, key = column.partition(".")
             parent = entries_of(row).setdefault(group, Node({}, group, self._file, line)) if key else row
             entries_of(parent)[key or group] = node

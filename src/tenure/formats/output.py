@@ -17,14 +17,19 @@ def write_file(path: Path | str, content: str | bytes, *, overwrite: bool = True
 
 def write_files(folder: Path | str, files: Mapping[str, str | bytes], *, overwrite: bool = True) -> None:
     """No file appears under its name until all are written. Other files in the folder are left alone."""
-    paths = {Path(folder, name): content for name, content in files.items()}
-    if not overwrite and (taken := [str(path) for path in paths if path.exists()]):
+    paths = {
+        Path(folder, name): each.encode() if isinstance(each, str) else each for name, each in files.items()
+    }
+    if not overwrite and (taken := [path for path, data in paths.items() if _holds_other(path, data)]):
         remedy = "Choose another place, or pass --force to replace it."
-        raise InputError(Problem("already exists", remedy, file) for file in taken)
+        raise InputError(Problem("already exists", remedy, str(path)) for path in taken)
     with ExitStack() as stack:
-        for path, content in paths.items():
-            data = content.encode() if isinstance(content, str) else content
+        for path, data in paths.items():
             stack.enter_context(staged(path)).write_bytes(data)
+
+
+def _holds_other(path: Path, data: bytes) -> bool:
+    return path.is_file() and (path.stat().st_size != len(data) or path.read_bytes() != data)
 
 
 @contextmanager

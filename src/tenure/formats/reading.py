@@ -1,17 +1,22 @@
 """What is known while files are read: the mistakes so far, and which names were defined and used."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Final, TypeVar
 
 from tenure.formats.document import Node
 from tenure.formats.spelling import SpellingError, quoted, suggestion
+from tenure.formats.times import DateOrder
 from tenure.model.errors import InputError, Problem
 from tenure.model.time import Instant
 
 T = TypeVar("T")
 
-MAX_PROBLEMS: Final = 100
+MAX_PROBLEMS: Final = 1000
+MAX_ALIKE: Final = 10
+"""A mistake in a whole column is shown this often, and then counted."""
 
 
 class UnreadableError(Exception):
@@ -23,6 +28,7 @@ class Reading:
         self.start = start
         self.end: Instant | None = None
         self.draft = draft
+        self.date_order: DateOrder | None = None
         self.problems: list[Problem] = []
         self.defined: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
         """By kind, such as `host`, the line on which each name was defined."""
@@ -36,8 +42,18 @@ class Reading:
     def add(self, *problems: Problem) -> None:
         self.problems.extend(problems)
         if len(self.problems) >= MAX_PROBLEMS:
-            last = Problem(f"Stopped reading after {MAX_PROBLEMS} mistakes.")
-            raise InputError([*self._in_order()[:MAX_PROBLEMS], last])
+            last = Problem(f"Stopped reading after {MAX_PROBLEMS:,} mistakes.")
+            raise InputError([*self._in_order(), last])
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """One file that cannot be read does not hide the mistakes in the others."""
+        try:
+            yield
+        except InputError as error:
+            if len(self.problems) >= MAX_PROBLEMS:
+                raise
+            self.add(*error.problems)
 
     def parse(self, parser: Callable[[str], T], text: str, node: Node) -> T:
         try:
@@ -71,7 +87,19 @@ class Reading:
 
     def _in_order(self) -> list[Problem]:
         files = list(dict.fromkeys(problem.file for problem in self.problems))
-        return sorted(dict.fromkeys(self.problems), key=lambda each: (files.index(each.file), each.line or 0))
+        ordered = sorted(
+            dict.fromkeys(self.problems), key=lambda each: (files.index(each.file), each.line or 0)
+        )
+        kinds = [(each.file, re.sub(r"'.*?'|[0-9]+", "", each.cause)) for each in ordered]
+        totals, seen, shown = Counter(kinds), Counter[object](), []
+        for problem, kind in zip(ordered, kinds, strict=True):
+            seen[kind] += 1
+            if seen[kind] <= MAX_ALIKE or totals[kind] <= 2 * MAX_ALIKE:
+                shown.append(problem)
+            elif seen[kind] == MAX_ALIKE + 1:
+                cause = f"{totals[kind] - MAX_ALIKE:,} more mistakes like the last, from this line on"
+                shown.append(Problem(cause, None, problem.file, problem.line))
+        return shown
 
 
 def label(node: Node) -> str:

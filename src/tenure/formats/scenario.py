@@ -11,7 +11,7 @@ from tenure.formats.keys import contract, pool
 from tenure.formats.keys.common import INSTANT, TIMESTAMP
 from tenure.formats.keys.faults import ACTION, FAULT
 from tenure.formats.keys.jobs import JOB
-from tenure.formats.reading import MAX_PROBLEMS, Reading, UnreadableError
+from tenure.formats.reading import Reading, UnreadableError
 from tenure.formats.shapes import Either, Fields, Key, ListOf, Record, Scalar, Shape, Then, entries_of
 from tenure.formats.spelling import SpellingError, quoted
 from tenure.formats.table import read_table
@@ -104,7 +104,7 @@ def parse_scenario(
     if "jobs" not in parts:
         read.add("jobs")
     elif _is_table(parts["jobs"]):
-        with _gathering(reading):
+        with reading.going_on():
             table = read_table(Path(folder, str(parts["jobs"].value)), COLUMNS)
             fields["jobs"] = read_job_table(table, reading, cells)
             read.add("jobs")
@@ -146,22 +146,6 @@ def _read(shape: Shape, node: Node, reading: Reading) -> Any:
     return None
 
 
-class _gathering:  # noqa: N801
-    """One unreadable file does not hide the mistakes in the others."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if isinstance(error, InputError) and len(self._reading.problems) < MAX_PROBLEMS:
-            self._reading.add(*error.problems)
-            return True
-        return False
-
-
 def _is_table(node: Node) -> bool:
     return (
         node.key == "jobs"
@@ -174,7 +158,7 @@ def _with_files(root: Node, folder: Path, reading: Reading) -> Node:
     parts = entries_of(root)
     for key in _KINDS:
         if key in parts and not _is_table(parts[key]):
-            with _gathering(reading):
+            with reading.going_on():
                 parts[key] = _included(parts[key], folder, reading)
     return root
 

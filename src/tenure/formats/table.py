@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
+from tenure.formats import times
 from tenure.formats.spelling import listed, quoted
 from tenure.formats.text import MIB, read_text
 from tenure.model.errors import InputError, Problem
@@ -56,11 +57,23 @@ class Table:
             )
         return best[1:]
 
+    @property
+    def lines(self) -> int:
+        """About how many rows there are."""
+        return self._text.count("\n") - self.header_line
+
+    def date_order(self, columns: Collection[int]) -> times.DateOrder | None:
+        """Whether these columns prove that their dates have the day or the month first."""
+        if not times.YEAR_LAST.search(self._text, 0, 20_000):
+            return None
+        return times.date_order(cells[index] for _, cells in self.rows() for index in columns)
+
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line, and its cells without the space around them: as many as the header has."""
         lines = islice(_lines(self._text), self.header_line, None)
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         width, line = len(self.columns), self.header_line + 1
+        self.problems.clear()
         clean = _unguarded if "'" in self._text else str.strip
         try:
             for row in reader:

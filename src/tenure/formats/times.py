@@ -1,6 +1,7 @@
 """Durations and timestamps as people write them. What could mean two things is refused, naming both."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 from fractions import Fraction
 from typing import Final, Literal, TypeAlias
@@ -26,6 +27,8 @@ UNITS: Final = {
     )
     for spelling in spellings.split()
 }
+
+YEAR_LAST: Final = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{4}")
 
 _CANONICAL: Final = re.compile(r"(?:(\d{1,4})d)?(?:(\d{1,5})h)?(?:(\d{1,7})m)?(?:(\d{1,9})s)?", re.ASCII)
 _PART: Final = re.compile(rf"({NUMBER})\s*([a-z]+)[\s,]*")
@@ -74,10 +77,10 @@ def _exact_duration(text: str, unit: Duration | None) -> Fraction:
     return sum((Fraction(number) * UNITS[name] for number, name in parts), Fraction())
 
 
-def parse_instant(text: str, start: Instant) -> Instant:
+def parse_instant(text: str, start: Instant, order: DateOrder | None = None) -> Instant:
     """A timestamp, or an offset from `start`."""
     if is_timestamp(text):
-        return parse_timestamp(text)
+        return parse_timestamp(text, UTC, order)
     if text.isdigit() and len(text) >= 8:
         cause = f"{quoted(text)} could be a date, a Unix time or an offset"
         raise SpellingError(cause, "Write a timestamp, such as 2026-01-31T09:00:00Z, or give it a unit.")
@@ -127,7 +130,8 @@ def _date(text: str, first: str, second: str, last: str, order: DateOrder | None
         raise SpellingError(f"{quoted(text)} does not show which number is the year", "Give it four digits.")
     if first.isalpha():
         return last, _month(first), second
-    if second.isalpha() or order == "day-first":
+    # Nobody writes the month first with points.
+    if second.isalpha() or order == "day-first" or f"{first}.{second}." in text:
         return last, _month(second), first
     if order == "month-first" or int(second) > 12:
         return last, first, second
@@ -135,6 +139,17 @@ def _date(text: str, first: str, second: str, last: str, order: DateOrder | None
         return last, second, first
     cause = f"{quoted(text)} could have the day or the month first"
     raise SpellingError(cause, f"Write {last}-{second:0>2}-{first:0>2} or {last}-{first:0>2}-{second:0>2}.")
+
+
+def date_order(cells: Iterable[str]) -> DateOrder | None:
+    """The order that a column's dates prove: 25/04/2026 shows how to read 03/04/2026 beside it."""
+    shown: set[DateOrder] = set()
+    for match in filter(None, map(YEAR_LAST.match, cells)):
+        if int(match[1]) > 12:
+            shown.add("day-first")
+        if int(match[2]) > 12:
+            shown.add("month-first")
+    return shown.pop() if len(shown) == 1 else None
 
 
 def _month(word: str) -> str:

@@ -71,6 +71,12 @@ def parse_money(text: str) -> Decimal:
     return Decimal(text)
 
 
+def parse_factor(text: str) -> Decimal:
+    if not _DECIMAL.fullmatch(text) or not Decimal(text):
+        raise SpellingError(f"{quoted(text)} is not a number above zero", "Write, say, 0.25.")
+    return Decimal(text)
+
+
 def with_point(text: str) -> str:
     """`1,5` as `1.5`. Three digits after a comma could be thousands, so those are left to be refused."""
     return re.sub(r"(?<=[0-9]),(?=[0-9]{1,2}(?![0-9,]))", ".", text)

@@ -199,7 +199,7 @@ def _job(submission: Submission) -> Entry:
 
 
 def _cells(job: Entry) -> Entry:
-    cells = {}
+    cells: Entry = {}
     for key, value in job.items():
         if isinstance(value, dict):
             cells |= {f"{key}.{inner}": "true" if each is True else each for inner, each in value.items()}

@@ -53,7 +53,9 @@ SPAN: Final = Scalar(DURATION.wanted, parse_span, _TIME)
 
 
 def _instant(text: str, node: Node, reading: Reading) -> Instant:
-    return reading.parse(partial(times.parse_instant, start=reading.start), text, node)
+    return reading.parse(
+        partial(times.parse_instant, start=reading.start, order=reading.date_order), text, node
+    )
 
 
 def not_before_start(at: Instant, node: Node, reading: Reading) -> Instant:

@@ -1,0 +1,1 @@
+"""Other systems' records, turned into scenarios."""

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
-from msgspec import Struct, structs
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+import yaml
+from msgspec import Struct
+from yaml import YAMLError, events
 
 from tenure.formats.spelling import quoted
 from tenure.model.errors import InputError, Problem
@@ -19,6 +19,7 @@ MAX_DEPTH: Final = 32
 MAX_ALIASED: Final = 1_000_000
 """The values that aliases may stand for, in all."""
 
+_PARSER: Final = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS: Final = frozenset(("", "~", "null", "Null", "NULL"))
 
 
@@ -56,7 +57,7 @@ def parse_documents(text: str, file: str | None, problems: list[Problem]) -> lis
 
 class _Composer:
     def __init__(self, text: str, file: str | None, problems: list[Problem]) -> None:
-        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        self._events: Iterator[Any] = yaml.parse(text, _PARSER)
         self._file = file
         self._problems = problems
         self._anchors: dict[str, tuple[Node, int]] = {}
@@ -138,7 +139,7 @@ class _Composer:
 
 def _syntax_problem(error: YAMLError, text: str, file: str | None) -> Problem:
     mark = getattr(error, "problem_mark", None)
-    index = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+    index = mark.line if mark else text.encode().count(b"\n", 0, getattr(error, "position", 0))
     line = "".join(text.split("\n")[index : index + 1])
     cause = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read")
     remedy = None

@@ -28,6 +28,7 @@ class Reading:
         self.start = start
         self.end: Instant | None = None
         self.draft = draft
+        self.recurrences = 0
         self.date_order: DateOrder | None = None
         self.problems: list[Problem] = []
         self.defined: defaultdict[str, dict[str, int | None]] = defaultdict(dict)

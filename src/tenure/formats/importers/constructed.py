@@ -199,7 +199,7 @@ class _Builder:
         if any(job.workers is None for job in self._jobs):
             self._assume(
                 "workers",
-                f"a job of over {options.host_gpus} GPUs is whole hosts, and a worker for the rest",
+                f"a job of over {options.host_gpus} GPUs is whole hosts and a remainder",
             )
         saving = (
             "30s to save on notice and 30s to restore (--no-checkpoint)"

@@ -8,7 +8,7 @@ from typing import Any, Final
 from tenure.formats import hostlist, mig, times, values
 from tenure.formats.document import Node
 from tenure.formats.reading import Reading
-from tenure.formats.shapes import Either, Fields, ListOf, MapOf, Scalar, Shape, Then
+from tenure.formats.shapes import Either, ListOf, MapOf, Scalar, Shape, Then
 from tenure.formats.spelling import SpellingError
 from tenure.model.time import Instant, format_instant
 
@@ -109,11 +109,3 @@ def _joined(lists: Iterable[Iterable[Any]], *_: object) -> tuple[Any, ...]:
 HOST_RANGE: Final = Scalar("a host, or a range such as h[1-4]", _parse_hosts, _ANY_SCALAR)
 KNOWN_RANGE: Final = Then(HOST_RANGE, _known)
 HOSTS: Final = Then(one_or_more(KNOWN_RANGE), _joined)
-
-
-def settle_window(fields: Fields) -> None:
-    """Opens a window at the start unless it says otherwise, and checks that it closes after that."""
-    opens, closes = fields.setdefault("opens", fields.reading.start), fields.get("closes")
-    if closes is not None and closes <= opens:
-        cause = f"until ({format_instant(closes)}) is not after from ({format_instant(opens)})"
-        raise fields.report("until", cause, "An offset counts from the scenario's start, not from `from`.")

@@ -23,9 +23,9 @@ from tenure.formats.keys.common import (
     SEGMENT,
     defines,
     names_a,
-    settle_window,
     whole,
 )
+from tenure.formats.keys.windows import WINDOW_KEYS, take_windows
 from tenure.formats.reading import Reading
 from tenure.formats.shapes import Fields, Key, ListOf, MapOf, Record, Then, Words, into
 from tenure.formats.spelling import SpellingError, quoted
@@ -110,19 +110,15 @@ _HOST: Final = Record(
 )
 
 
-def _maintenance(fields: Fields) -> Maintenance:
-    settle_window(fields)
-    return Maintenance(**fields)
+def _maintenance(fields: Fields) -> list[Maintenance]:
+    windows = take_windows(fields).values()
+    return [Maintenance(opens=opens, closes=closes, **fields) for opens, closes in windows]
 
 
 _MAINTENANCE: Final = Record(
     "a maintenance window",
     _maintenance,
-    {
-        "hosts": Key(HOSTS, "The hosts to clear.", required=True),
-        "from": Key(INSTANT, "When it begins. Default: the start.", field="opens"),
-        "until": Key(INSTANT, "When it ends. Default: never.", field="closes"),
-    },
+    {"hosts": Key(HOSTS, "The hosts to clear.", required=True), **WINDOW_KEYS},
 )
 
 
@@ -214,6 +210,7 @@ _PREREQUISITE: Final = Record(
 
 def _pool(fields: Fields) -> Pool:
     fields["hosts"] = tuple(chain.from_iterable(fields["hosts"]))
+    fields["maintenance"] = tuple(chain.from_iterable(fields.get("maintenance", ())))
     if not fields["hosts"]:
         raise fields.report("hosts", "the pool has no hosts", "Add one, such as {name: h1, gpus: 8}.")
     return Pool(**fields)

@@ -4,23 +4,22 @@ from typing import Final
 
 from tenure.formats.hostlist import MAX_HOSTS
 from tenure.formats.keys.common import (
-    INSTANT,
     LABELS,
     MAX_HOST_GPUS,
     NAME,
     PROFILE,
     SEGMENT,
     names_a,
-    settle_window,
     whole,
 )
+from tenure.formats.keys.windows import WINDOW_KEYS, take_windows
 from tenure.formats.shapes import Fields, Key, Record
 from tenure.formats.spelling import quoted
 from tenure.model.contract import Reservation
 
 
 def _reservation(fields: Fields) -> Fields:
-    settle_window(fields)
+    fields["windows"] = take_windows(fields)
     return fields
 
 
@@ -38,8 +37,7 @@ RESERVATION: Final = Record(
         "slice": Key(PROFILE, "A MIG profile; gpus then counts slices."),
         "data": Key(names_a("data class"), "The data class that its hosts must be fit for."),
         "require": Key(LABELS, "The labels that its hosts must have."),
-        "from": Key(INSTANT, "When its window opens. Default: the start.", field="opens"),
-        "until": Key(INSTANT, "When its window closes. Default: never.", field="closes"),
+        **WINDOW_KEYS,
     },
 )
 
@@ -48,11 +46,15 @@ def reservations_of(tenant: str, terms: Fields) -> tuple[Reservation, ...]:
     """Finishes a tenant's reservations, whose default names depend on the tenant's."""
     reservations = []
     for number, fields in enumerate(terms.get("reservations", ()), 1):
-        reservation = Reservation(**{"name": f"{tenant}-{number}", "tenant": tenant, "blocks": 1, **fields})
-        name = reservation.service_class
-        if name not in terms.get("classes", (name,)):
-            cause = f"tenant {quoted(tenant)} reserves class {quoted(name)}, which it may not use"
+        name, windows = fields.pop("name", f"{tenant}-{number}"), fields.pop("windows")
+        reserved = fields["service_class"]
+        if reserved not in terms.get("classes", (reserved,)):
+            cause = f"tenant {quoted(tenant)} reserves class {quoted(reserved)}, which it may not use"
             fields.report("class", cause, "Add it to the tenant's `classes`.")
-        fields.reading.define("reservation", reservation.name, fields.place("name"))
-        reservations.append(reservation)
+        fields.setdefault("blocks", 1)
+        for suffix, (opens, closes) in windows.items():
+            fields.reading.define("reservation", name + suffix, fields.place("name"))
+            reservations.append(
+                Reservation(name=name + suffix, tenant=tenant, opens=opens, closes=closes, **fields)
+            )
     return tuple(reservations)

@@ -1,7 +1,7 @@
 """The terminal. Users' text stays text: no markup, emoji code or escape sequence in it is obeyed."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 from rich.box import Box
@@ -49,7 +49,7 @@ def figures(header: str = "") -> Column:
     return Column(header, justify="right", overflow="fold")
 
 
-def table(*columns: str | Column, rows: Iterable[Iterable[RenderableType]] = ()) -> Table:
+def table(*columns: str | Column, rows: Iterable[Sequence[RenderableType]] = ()) -> Table:
     """Ruled like a statement. Where no column has a header, none is drawn."""
     made = [Column(each, overflow="fold") if isinstance(each, str) else each for each in columns]
     has_header = any(column.header for column in made)

@@ -60,8 +60,9 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spellings = (words.number, words.money, words.gpu_hours, words.percent, words.duration, words.about)
-    environment.filters.update({each.__name__: each for each in (*spellings, words.moment, words.some)})
+    spellings = (words.number, words.money, words.amount, words.gpu_hours, words.percent)
+    phrases = (words.duration, words.about, words.moment, words.some)
+    environment.filters.update({each.__name__: each for each in (*spellings, *phrases)})
     environment.filters.update(counted=words.count, data_block=_data_block)
     environment.globals.update(MARKS=MARKS, PROVENANCE=words.PROVENANCE, version=version("tenure"))
     return environment

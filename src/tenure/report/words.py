@@ -6,11 +6,13 @@ from fractions import Fraction
 from typing import Final, TypeAlias
 
 from tenure.model.events import Provenance
+from tenure.model.money import GpuTime, minor_digits
 from tenure.model.time import DAY, HOUR, MINUTE, SECOND, Duration, Instant, format_duration, format_instant
 
 Number: TypeAlias = int | Decimal | Fraction
 
 NOT_EVIDENCED: Final = "not evidenced"
+UNSTATED: Final = "unstated"
 
 PROVENANCE: Final = {
     Provenance.SIMULATED: "A rehearsal: no real job ran and no money is owed.",
@@ -39,8 +41,13 @@ def money(amount: Decimal) -> str:
     return f"{amount:,f}"
 
 
-def gpu_hours(gpu_seconds: Number) -> str:
-    hours = Fraction(gpu_seconds) / 3600
+def amount(exact: Number | None, currency: str) -> str:
+    """To the currency's minor unit."""
+    return UNSTATED if exact is None else number(exact, minor_digits(currency))
+
+
+def gpu_hours(gpu_ms: GpuTime) -> str:
+    hours = Fraction(gpu_ms, HOUR)
     if 0 < hours < Fraction(1, 100):
         return "<0.01"
     return number(hours, 2 if hours < 1000 else 0)

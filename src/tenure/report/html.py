@@ -1,0 +1,64 @@
+"""The report: one offline page that says which promises were kept, and shows the evidence."""
+
+from collections.abc import Iterable, Mapping
+from typing import Final
+
+from tenure.model.contract import Contract
+from tenure.model.events import Event
+from tenure.model.pool import Pool
+from tenure.model.statement import Scorecard, Statement
+from tenure.report import invoice, scorecard, verdicts
+from tenure.report.page import render
+from tenure.report.payload import payload
+from tenure.report.reading import Reading
+from tenure.report.term_sheet import CLAUSES, term_sheet
+from tenure.report.unknowns import describe, unknowns
+
+MOST_JOBS: Final = 50_000
+"""Past this a browser labours. Later jobs count in every figure, but are not drawn or listed."""
+
+_SCRIPTS: Final = ("dom", "data", "view", "paint", "use", "lanes", "timeline", "job", "lists", "main")
+
+
+def report_html(
+    pool: Pool,
+    contract: Contract,
+    statement: Statement,
+    events: Iterable[Event],
+    *,
+    others: Mapping[str, Scorecard] | None = None,
+    title: str = "",
+) -> str:
+    """`events` is the whole stream that the statement was made from, and is read once.
+
+    `others` are the scorecards of other policies on the same jobs, by name. `title` names the scenario.
+    """
+    jobs = statement.jobs[:MOST_JOBS]
+    reading = Reading(pool, {job.spec.name for job in jobs}.__contains__)
+    reading.read(events)
+    policies = {statement.scheduler: statement.scorecard, **(others or {})}
+    gpus = list(reading.fabrics.gpus.values())
+    return render(
+        "report.html",
+        styles=("report.css",),
+        scripts=[f"{name}.js" for name in _SCRIPTS],
+        title=title,
+        pool=pool,
+        statement=statement,
+        score=statement.scorecard,
+        headline=verdicts.headline(statement.scorecard),
+        findings=verdicts.findings(statement),
+        cautions=verdicts.cautions(statement),
+        policies=list(policies),
+        policy_rows=scorecard.side_by_side(list(policies.values()), statement.currency),
+        jobs_shown=len(jobs),
+        gpus=gpus,
+        unknowns=unknowns(statement.effects, gpus),
+        reading=reading,
+        sheet=term_sheet(contract, pool.handover),
+        payload=payload(pool, statement, jobs, reading),
+        CLAUSES=CLAUSES,
+        describe=describe,
+        invoices=invoice,
+        scorecard=scorecard,
+    )

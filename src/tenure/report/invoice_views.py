@@ -1,0 +1,51 @@
+"""One tenant's invoice: at the terminal, as a page to print, and as JSON."""
+
+from typing import Final
+
+import msgspec
+
+from tenure.accounting.document import invoice_document
+from tenure.model.statement import Invoice, Statement
+from tenure.model.time import format_instant
+from tenure.report import invoice as invoices
+from tenure.report.console import console, figures, heading, styled, table
+from tenure.report.page import render
+from tenure.report.terminal import period, provenance
+from tenure.report.words import amount
+
+_MOST_LINES: Final = 40
+
+
+def print_invoice(statement: Statement, invoice: Invoice) -> None:
+    out = console()
+    out.print(styled(f"Invoice for {invoice.tenant}, {period(statement)}", "bold"))
+    out.print(provenance(statement.provenance), "")
+    sums = table("Item", "Class", *map(figures, ("GPU-hours", "Rate", f"Amount, {invoice.currency}")))
+    for item in invoices.summary(invoice):
+        sums.add_row(item.what, item.service_class, item.gpu_hours, item.rate, item.amount)
+    sums.add_section()
+    sums.add_row("Total", "", "", "", amount(invoice.total, invoice.currency), style="bold")
+    out.print(sums)
+    if doubt := invoices.unreported(invoice):
+        out.print(styled(f"\n{doubt}", "yellow"))
+    if len(invoice.lines) > _MOST_LINES:
+        hint = f"\nFor all {len(invoice.lines):,} lines, with clauses and events, use --format csv or html."
+        out.print(styled(hint, "dim"))
+    elif invoice.lines:
+        lines = table("Job", "Item", figures("GPU-hours"), figures("Amount"), "Why", "Events")
+        for line in invoice.lines:
+            item = invoices.item(line, invoice.currency)
+            why = f"{line.reason} ({line.clause})"
+            lines.add_row(line.job, item.what, item.gpu_hours, item.amount, why, invoices.cited(line))
+        out.print(heading("Lines", "exact, and shown rounded"), lines)
+
+
+def invoice_html(statement: Statement, invoice: Invoice, issuer: str = "") -> str:
+    return render("invoice.html", statement=statement, invoice=invoice, issuer=issuer, invoices=invoices)
+
+
+def invoice_json(statement: Statement, invoice: Invoice) -> str:
+    start, end = format_instant(statement.start), format_instant(statement.end)
+    billed = {"start": start, "end": end, "closed": statement.closed}
+    document = {"provenance": statement.provenance, "period": billed, **invoice_document(invoice)}
+    return msgspec.json.encode(document).decode() + "\n"

@@ -1,0 +1,64 @@
+// The long lists: jobs, invoice lines, and the tables that the page already holds.
+
+const jobLink = (job, events) => link(job.name, () => openJob(job, events));
+
+function jobRow(job) {
+  return h(
+    "tr",
+    {},
+    cell("given", jobLink(job)),
+    cell("", job.tenant),
+    cell("", job.serviceClass),
+    cell("nowrap", job.size),
+    cell("nowrap", moment(job.submitted)),
+    cell("num", job.waited === null ? "never ran" : about(job.waited)),
+    cell("num", job.runs.length),
+    cell("nowrap", stateOf(job), job.broken.length ? h("small", {}, verdict("bad", "promise broken")) : null),
+  );
+}
+
+function startJobs() {
+  const tests = new Map([
+    ["with a broken promise", (job) => job.broken.length],
+    ["preempted", (job) => job.runs.some((run) => run.ended === "preempted")],
+    ...[...new Set(jobs.map((job) => job.state))].sort().map((state) => [state, (job) => job.state === state]),
+  ]);
+  for (const [name, test] of tests) {
+    const many = jobs.filter(test).length;
+    if (many) byId("show").add(new Option(`${name} (${figure(many)})`, name));
+  }
+  const fill = pager(byId("job-list"), jobRow);
+  const filter = () => {
+    const sought = byId("find").value.trim().toLowerCase();
+    const named = (job) => [job.name, job.tenant, job.serviceClass].some((each) => each.toLowerCase().includes(sought));
+    fill(jobs.filter(named).filter(tests.get(byId("show").value) ?? Boolean));
+  };
+  byId("find").addEventListener("input", filter);
+  byId("show").addEventListener("change", filter);
+  filter();
+}
+
+function startInvoice(holder) {
+  const lines = invoices[holder.dataset.invoice];
+  if (!lines.length) return;
+  const list = table("Invoice lines", { Job: "", ...LINE_COLUMNS }, []);
+  const summary = h("summary", {}, `${counted(lines.length, "line")}, each with its clause and events`);
+  holder.append(h("details", { open: lines.length <= 8 && "open" }, summary, list));
+  pager(list.firstChild, (line) => h("tr", {}, cell("given", line.job?.name ?? null), lineCells(line)))(lines);
+}
+
+function startTables() {
+  const named = new Map(jobs.map((job) => [job.name, job]));
+  for (const holder of document.querySelectorAll("[data-job]")) {
+    const job = named.get(holder.dataset.job);
+    if (job) holder.replaceChildren(jobLink(job, holder.dataset.events.split(" ").map(Number)));
+  }
+  for (const anchor of document.querySelectorAll('a[href^="#invoice-"]')) {
+    anchor.addEventListener("click", () => (byId(anchor.hash.slice(1)).open = true));
+  }
+  for (const long of document.querySelectorAll("table[data-paged]")) pager(long, (row) => row)([...long.tBodies[0].rows]);
+  for (const holder of document.querySelectorAll("[data-invoice]")) {
+    if (holder.open) startInvoice(holder);
+    else holder.addEventListener("toggle", () => startInvoice(holder), { once: true });
+  }
+}

@@ -75,8 +75,11 @@ class Accountant:
         if handler := self._handlers.get(type(event)):
             handler(event, number)
 
-    def statement(self) -> Statement:
-        """Before the stream has closed, this is how things stand at its last event, and reading may go on."""
+    def statement(self, *, stated: Iterable[tuple[str, InvoiceLine]] = ()) -> Statement:
+        """Before the stream has closed, this is how things stand at its last event, and reading may go on.
+
+        `stated` are lines, by tenant, to add on trust: the lending credit of one tenant's events.
+        """
         if self._opened is None:
             raise MalformedStreamError(0, "there is none: the stream is empty")
         start, closed = self._opened.at, self._now is None
@@ -85,7 +88,7 @@ class Accountant:
         if not closed:
             self._jobs.close(end, (), into=settlement)
         jobs = settlement.jobs()
-        invoices = settlement.invoices(self._standing_lines(start, end), jobs)
+        invoices = settlement.invoices([*self._standing_lines(start, end), *stated], jobs)
         return Statement(
             provenance=self._opened.provenance,
             scheduler=self._opened.scheduler,

@@ -2,15 +2,15 @@
 
 import io
 import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Final
 
+from tenure.formats.output import staged
 from tenure.model.errors import InputError, Problem
 
 MIB: Final = 1 << 20
@@ -42,24 +42,24 @@ class Member:
         return self._hash.hexdigest()
 
 
+class _AbandonedError(Exception):
+    """Tells `staged` that its draft is not wanted."""
+
+
 class ArchiveWriter:
     """Writes beside its path, and takes that name only on `commit`."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._file = self._draft.open("xb")
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        self._zip = zipfile.ZipFile(self._file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-        self._member: Member | None = None
+        with ExitStack() as stack:
+            draft = stack.enter_context(staged(path))
+            self._zip = stack.enter_context(
+                zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+            )
+            self._open = stack.pop_all()
 
     def begin(self, name: str) -> Member:
         # Opened by name, a member bears the format's earliest date and not the clock's.
-        self._member = Member(self._zip.open(name, "w", force_zip64=True))
-        return self._member
+        return Member(self._open.enter_context(self._zip.open(name, "w", force_zip64=True)))
 
     def add(self, name: str, content: bytes) -> str:
         member = self.begin(name)
@@ -67,23 +67,12 @@ class ArchiveWriter:
         return member.close()
 
     def commit(self) -> None:
-        self._zip.close()
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self._file.close()
-        try:
-            self._draft.replace(self._path)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self._path)) from None
+        self._open.close()
 
     def discard(self) -> None:
-        """Does nothing after `commit`."""
-        for opened in (self._member, self._zip, self._file):
-            # On a full disk closing fails too, and the first error is the one to report.
-            with suppress(OSError, ValueError):
-                if opened:
-                    opened.close()
-        self._draft.unlink(missing_ok=True)
+        """Does nothing after `commit`. On a full disk closing fails too, and the first error is the one."""
+        with suppress(_AbandonedError, InputError, ValueError), self._open:
+            raise _AbandonedError
 
 
 class _CappedFile(io.FileIO):

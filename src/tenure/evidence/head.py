@@ -1,6 +1,7 @@
 """A signed head: a few lines that commit their signer to a history, as a C2SP checkpoint."""
 
 from base64 import b64decode, b64encode
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Final
 
@@ -8,8 +9,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from msgspec import Struct
 
 from tenure.evidence.keys import is_signature
+from tenure.evidence.manifest import CONTRACT, POOL
 from tenure.evidence.merkle import Tree
 from tenure.model.events import Closed, Event, JobWaiting
+from tenure.model.time import Instant
 
 _ORIGIN: Final = "tenure/"
 _ED25519: Final = b"\x01"
@@ -21,6 +24,8 @@ class Head(Struct, frozen=True, kw_only=True):
     """Names the history, after the hash of its first event."""
     size: int
     root: bytes
+    closed: Instant
+    """The end of the period. Nothing may be added before it."""
     pool: str
     """The SHA-256 of the pool that the history was judged by. Likewise the contract."""
     contract: str
@@ -28,7 +33,8 @@ class Head(Struct, frozen=True, kw_only=True):
     @property
     def text(self) -> str:
         root = b64encode(self.root).decode()
-        return f"{self.origin}\n{self.size}\n{root}\npool {self.pool}\ncontract {self.contract}\n"
+        extensions = f"closed {self.closed}\npool {self.pool}\ncontract {self.contract}\n"
+        return f"{self.origin}\n{self.size}\n{root}\n{extensions}"
 
 
 class SignedHead(Struct, frozen=True):
@@ -48,11 +54,13 @@ def sign_head(head: Head, key: Ed25519PrivateKey) -> str:
 
 def parse_head(note: str) -> SignedHead:
     """Raises `ValueError` if it is none. Mail changes blank lines and line ends, so they are ignored."""
-    origin, size, root, pool, contract, *signed = (line.strip() for line in note.split("\n") if line.strip())
+    lines = (line.strip() for line in note.splitlines() if line.strip())
+    origin, size, root, closed, pool, contract, *signed = lines
     head = Head(
         origin=origin,
         size=int(size),
         root=b64decode(root, validate=True),
+        closed=int(closed.removeprefix("closed ")),
         pool=pool.removeprefix("pool "),
         contract=contract.removeprefix("contract "),
     )
@@ -75,6 +83,7 @@ class History:
     def __init__(self) -> None:
         self.tree = Tree()
         self._origin = ""
+        self._closed: Instant = 0
         self._before_close: Tree | None = None
 
     def append(self, event: Event, stored: bytes) -> None:
@@ -82,10 +91,19 @@ class History:
             self._origin = _ORIGIN + sha256(stored).hexdigest()[:16]
         if type(event) is not JobWaiting and type(event) is not Closed:
             self._before_close = None
-        elif not self._before_close:
-            self._before_close = self.tree.copy()
+        else:
+            self._before_close = self._before_close or self.tree.copy()
+            self._closed = event.at
         self.tree.append(stored)
 
-    def head(self, *, pool: str, contract: str) -> Head:
+    def head(self, digests: Mapping[str, str]) -> Head:
+        """Of a stream that has closed. `digests` are those of the packet's members."""
         lasting = self._before_close or self.tree
-        return Head(origin=self._origin, size=lasting.size, root=lasting.root(), pool=pool, contract=contract)
+        return Head(
+            origin=self._origin,
+            size=lasting.size,
+            root=lasting.root(),
+            closed=self._closed,
+            pool=digests[POOL],
+            contract=digests[CONTRACT],
+        )

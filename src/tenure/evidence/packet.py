@@ -1,0 +1,187 @@
+"""Reads a packet. Nothing is handed out that is not as it was signed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Final, Self, TypeVar
+
+import msgspec
+
+from tenure.accounting import Accountant, MalformedStreamError
+from tenure.accounting.settlement import Sink
+from tenure.evidence.archive import MIB, ArchiveReader
+from tenure.evidence.claims import invoices_claim
+from tenure.evidence.errors import AlteredError
+from tenure.evidence.head import SignedHead, parse_head
+from tenure.evidence.loans import Loan, with_loans
+from tenure.evidence.manifest import (
+    CONTRACT,
+    EVENTS,
+    HEAD,
+    INVOICES,
+    LINES,
+    MANIFEST,
+    PACKET,
+    POOL,
+    open_manifest,
+    packet_path,
+)
+from tenure.evidence.stored import decode_document
+from tenure.model.contract import Contract
+from tenure.model.errors import InputError, Problem
+from tenure.model.events import Event
+from tenure.model.pool import Pool
+from tenure.model.statement import Statement
+
+T = TypeVar("T")
+
+NONSENSE: Final = (MalformedStreamError, LookupError, ArithmeticError, ValueError)
+"""What accounting raises for events and terms that are well typed and still make no sense."""
+
+_MOST_DOCUMENT_BYTES: Final = 64 * MIB
+_MOST_DEVICES: Final = 4_000_000
+_MOST_DIGITS: Final = 40
+
+
+class Packet:
+    """Use it in a `with` block. `path` is the zip or its folder.
+
+    Opening checks the signature and every hash. Who signed, and whether the bills are right, is for `verify`.
+    """
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = packet_path(path)
+        if not self.path.is_file():
+            remedy = f"Give an {PACKET}, or the --out folder of `tenure rehearse` or `tenure audit`."
+            raise InputError(Problem("no packet here", remedy, str(self.path)))
+        self._archive = ArchiveReader(self.path)
+        try:
+            self._open()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._archive.close()
+
+    @cached_property
+    def pool(self) -> Pool:
+        pool = self.document(POOL, Pool)
+        if sum(abs(host.gpus) for host in pool.hosts) > _MOST_DEVICES:
+            raise self._archive.refusal(f"{POOL} has more than {_MOST_DEVICES:,} GPUs")
+        return pool
+
+    @cached_property
+    def contract(self) -> Contract:
+        contract = self.document(CONTRACT, Contract)
+        for terms in contract.classes.values():
+            late_credit = terms.start.late_credit if terms.start else None
+            rates = (terms.billing.price, terms.sharing.lend_credit, late_credit)
+            if not all(_is_plain_amount(rate) for rate in rates if rate is not None):
+                raise self._archive.refusal(f"{CONTRACT}: class {terms.name!r} has a rate that is no amount")
+        return contract
+
+    @cached_property
+    def head_text(self) -> str:
+        return self._archive.read(HEAD, MIB).decode(errors="replace")
+
+    @cached_property
+    def head(self) -> SignedHead:
+        try:
+            return parse_head(self.head_text)
+        except ValueError:
+            raise self._archive.refusal(f"{HEAD} is not a signed head") from None
+
+    def events(self) -> Iterator[Event]:
+        return (event for event, _ in self.stored_events())
+
+    def statement(self, advance: Callable[[int], object] | None = None) -> Statement:
+        """Worked out from the events, and refused unless its totals are the signed ones.
+
+        `advance` is called with 1 for each of the `manifest.events`.
+        """
+        try:
+            accountant = self.accountant(keep=True)
+            for event in self.events():
+                accountant.record(event)
+                if advance:
+                    advance(1)
+            statement = self.settle(accountant)
+        except NONSENSE as error:
+            raise self.unreadable(EVENTS, error) from None
+        if self.document(INVOICES, dict) != invoices_claim(statement):
+            remedy = "`tenure verify` names the lines."
+            raise InputError(Problem("its invoices do not follow from its events", remedy, str(self.path)))
+        return statement
+
+    def accountant(self, *, keep: bool, sink: Sink | None = None) -> Accountant:
+        """To be told of every event, and then given to `settle`."""
+        return Accountant(
+            self.pool, self.contract, keep=keep, sink=sink, lending=self.manifest.tenant is None
+        )
+
+    def settle(self, accountant: Accountant) -> Statement:
+        if self.manifest.tenant is None:
+            return accountant.statement()
+        return with_loans(accountant, self.contract, self._loans())
+
+    def stored_events(self) -> Iterator[tuple[Event, bytes]]:
+        """Each event, with the bytes that it is stored and hashed as."""
+        decode = msgspec.json.Decoder(Event).decode
+        for number, stored in enumerate(self.lines(EVENTS)):
+            try:
+                yield decode(stored), stored
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
+                raise self.unreadable(f"event {number}", error) from None
+
+    def lines(self, name: str) -> Iterator[bytes]:
+        return self._archive.lines(name)
+
+    def document(self, name: str, kind: type[T]) -> T:
+        try:
+            return decode_document(self._archive.read(name, _MOST_DOCUMENT_BYTES), kind)
+        except ValueError as error:
+            raise self.unreadable(name, error) from None
+
+    def unreadable(self, subject: str, error: Exception) -> InputError:
+        return self._archive.refusal(f"{subject} cannot be read: {error}")
+
+    def _loans(self) -> Iterator[Loan]:
+        for stored in self.lines(LINES):
+            # What is no loan is left for `verify` to find among the lines.
+            with suppress(ValueError):
+                if b'"lent"' in stored and decode_document(stored, dict).get("kind") == "lent":
+                    yield decode_document(stored, Loan)
+
+    def _open(self) -> None:
+        file, present = str(self.path), self._archive.sizes
+        if MANIFEST not in present:
+            raise self._archive.refusal(f"not a packet: it has no {MANIFEST}")
+        try:
+            self.manifest, self.digests = open_manifest(self._archive.read(MANIFEST, MIB), file)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise self.unreadable(MANIFEST, error) from None
+        for name in sorted(present.keys() - self.digests.keys() - {MANIFEST}):
+            raise AlteredError(ascii(name), "this member was not signed", file)
+        for name, signed in self.digests.items():
+            if name not in present:
+                raise AlteredError(name, "this member was signed, and is missing", file)
+            digest = sha256()
+            for chunk in self._archive.chunks(name):
+                digest.update(chunk)
+            if digest.hexdigest() != signed:
+                raise AlteredError(name, "changed since it was signed", file)
+
+
+def _is_plain_amount(amount: Decimal) -> bool:
+    """`NaN` is a valid decimal, and so is `1e999999999`, which would take hours to make exact."""
+    return amount.is_finite() and amount >= 0 and max(abs(amount.adjusted()), len(str(amount))) < _MOST_DIGITS

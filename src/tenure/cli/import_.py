@@ -227,3 +227,32 @@ def table(
 
     dialect = Dialect(columns=columns, unit=UNITS[unit] if unit else None, zone=zone, date_order=dates)
     deliver(import_table(file, dialect, Options(**options), sizes, progress_bar), out, force, as_json)
+
+
+@command.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@output_options
+@click.option(
+    "--resource",
+    "resources",
+    multiple=True,
+    metavar="NAME",
+    help="A resource that counts GPUs, besides */gpu and MIG's.",
+)
+@_host_gpus_option
+def kueue(paths: tuple[Path, ...], out: Path, force: bool, as_json: bool, **options: Any) -> None:
+    """Kueue's queues, as a draft contract.
+
+    PATHS are manifests, kubectl's output (YAML or JSON), or folders of them. Each ClusterQueue becomes a
+    tenant. Kueue states no start promise, notice or price, so those are left `unstated` for you to fill in.
+
+    \b
+    Example:
+      kubectl get clusterqueues,cohorts,resourceflavors,topologies,workloadpriorityclasses \\
+        -o json > kueue.json
+      kubectl get nodes -o json > nodes.json
+      tenure import kueue kueue.json nodes.json --out draft
+    """
+    from tenure.formats.importers.kueue import import_kueue
+
+    deliver(import_kueue(paths, **options), out, force, as_json)

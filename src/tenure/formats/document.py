@@ -72,7 +72,7 @@ class _Composer:
     def _node(self, event: Any, key: str, depth: int) -> Node:
         node = Node(None, key, self._file, event.start_mark.line + 1)
         if isinstance(event, events.AliasEvent):
-            return self._alias(event.anchor, node)
+            return self._alias(str(event.anchor), node)
         if depth > MAX_DEPTH:
             raise InputError(node.problem(f"is nested deeper than the limit of {MAX_DEPTH} levels"))
         if event.tag and not event.tag.endswith(":str"):
@@ -131,9 +131,7 @@ class _Composer:
         for source in node.value if isinstance(node.value, list) else [node]:
             if not isinstance(source.value, dict):
                 raise InputError(node.problem("`<<` merges mappings only"))
-            entries |= {
-                key: structs.replace(each) for key, each in source.value.items() if key not in entries
-            }
+            entries |= {key: each for key, each in source.value.items() if key not in entries}
         return entries
 
 

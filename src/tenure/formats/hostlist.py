@@ -7,6 +7,7 @@ from math import prod
 from typing import Final
 
 from tenure.formats.spelling import SpellingError, quoted
+from tenure.formats.values import MAX_NAME
 
 MAX_HOSTS: Final = 100_000
 
@@ -22,6 +23,8 @@ def expand(text: str, *, limit: int = MAX_HOSTS) -> list[str]:
     names: list[str] = []
     for item in _ITEM.findall(text):
         pieces = re.split(r"\[(.*?)\]", item, flags=re.DOTALL)
+        if len("0".join(pieces[::2])) > MAX_NAME:
+            raise SpellingError(f"{quoted(item)} is longer than the limit of {MAX_NAME} characters")
         spans = [_spans(inside, text) for inside in pieces[1::2]]
         if len(names) + prod(sum(len(numbers) for numbers, _ in each) for each in spans) > limit:
             raise SpellingError(f"{quoted(text)} names more hosts than the limit of {limit:,}")

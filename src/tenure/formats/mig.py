@@ -73,6 +73,14 @@ def check_layout(model: str, profiles: Sequence[str]) -> None:
         raise SpellingError(f"{listed(profiles)} do not fit on one {model}", f"{'; '.join(takes)}.")
 
 
+def fits(model: str, profiles: Sequence[str]) -> bool:
+    try:
+        check_layout(model, profiles)
+    except SpellingError:
+        return False
+    return True
+
+
 def _cards_named(words: set[str]) -> list[dict[str, _Cut]]:
     """Each card that the model's name could mean; none if it is not in the table."""
     for family, cards in _CARDS.items():

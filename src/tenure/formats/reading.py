@@ -29,6 +29,7 @@ class Reading:
         self.end: Instant | None = None
         self.draft = draft
         self.recurrences = 0
+        self.host_mentions = 0
         self.date_order: DateOrder | None = None
         self.problems: list[Problem] = []
         self.defined: defaultdict[str, dict[str, int | None]] = defaultdict(dict)

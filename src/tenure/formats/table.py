@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Final
 
@@ -17,6 +17,8 @@ MAX_TABLE_BYTES: Final = 256 * MIB
 MAX_ROWS: Final = 2_000_000
 MAX_TITLE_LINES: Final = 30
 
+_END: Final = "\0"
+"""Read after the last line. Text holds no NUL, so a cell that ends in one began at an unclosed quote."""
 _SEPARATORS: Final = ",;\t|"
 _FORMULA: Final = re.compile(r"'*[=+\-@\t\r](?![0-9.]+\Z)|'*[=@]")
 
@@ -71,12 +73,16 @@ class Table:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line, and its cells without the space around them: as many as the header has."""
         lines = islice(_lines(self._text), self.header_line, None)
-        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        reader = csv.reader(chain(lines, [_END]), delimiter=self._separator, skipinitialspace=True)
         width, line = len(self.columns), self.header_line + 1
         self.problems.clear()
         clean = _unguarded if "'" in self._text else str.strip
         try:
             for row in reader:
+                if row and row[-1].endswith(_END):
+                    if row == [_END]:
+                        return
+                    raise csv.Error("the file ends inside it")
                 cells = list(map(clean, row))
                 if line > MAX_ROWS + self.header_line:
                     raise InputError(Problem(f"has more rows than the limit of {MAX_ROWS:,}", file=self.file))

@@ -236,7 +236,7 @@ class _Builder:
 
 
 def _racked(sizes: dict[str, int], rack: int) -> dict[str, list[int]]:
-    """Each tenant's hosts, in pieces that fill the racks exactly: largest first, each into the tightest gap."""
+    """Each tenant's hosts, in pieces that fill the racks exactly: largest first, into the tightest gap."""
     full, rest = divmod(sum(sizes.values()), rack)
     pieces = {name: [rack] * (count // rack) for name, count in sizes.items()}
     gaps = [rack] * (full - sum(map(len, pieces.values()))) + [rest]

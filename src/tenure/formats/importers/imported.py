@@ -1,6 +1,7 @@
 """What an import gives: a scenario, and all that had to be assumed to make it one."""
 
 import textwrap
+from functools import partial
 
 from msgspec import Struct
 
@@ -31,13 +32,14 @@ class Imported(Struct, frozen=True, kw_only=True):
         return [f"classes.{terms.name}.{clause}" for terms in classes for clause in terms.unstated]
 
     def notes(self, width: int = 108) -> str:
-        lines = textwrap.wrap(f"Imported from {self.source}", width)
+        wrap = partial(textwrap.wrap, width=width, break_on_hyphens=False, break_long_words=False)
+        lines = wrap(f"Imported from {self.source}")
         sections = {"Assumed:": self.assumptions, "Warnings:": self.warnings}
         for title, entries in sections.items():
             if entries:
                 lines += ["", title]
             for entry in entries:
-                lines += textwrap.wrap(str(entry), width, initial_indent="- ", subsequent_indent="  ")
+                lines += wrap(str(entry), initial_indent="- ", subsequent_indent="  ")
         return "\n".join(lines)
 
     def files(self) -> dict[str, str]:

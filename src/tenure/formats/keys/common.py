@@ -10,9 +10,12 @@ from tenure.formats.document import Node
 from tenure.formats.reading import Reading
 from tenure.formats.shapes import Either, ListOf, MapOf, Scalar, Shape, Then
 from tenure.formats.spelling import SpellingError
+from tenure.model.errors import InputError
 from tenure.model.time import Instant, format_instant
 
 MAX_HOST_GPUS: Final = 1024
+MAX_HOST_MENTIONS: Final = 500_000
+"""In all the ranges that refer to hosts, such as those of maintenance."""
 
 # An editor reads `2024` or `true` as a number or a flag, where Tenure reads text.
 _ANY_SCALAR: Final = {"type": ["string", "number", "boolean"]}
@@ -97,6 +100,11 @@ def _parse_hosts(text: str) -> list[str]:
 
 
 def _known(names: list[str], node: Node, reading: Reading) -> tuple[str, ...]:
+    reading.host_mentions += len(names)
+    if reading.host_mentions > MAX_HOST_MENTIONS:
+        raise InputError(
+            node.problem(f"hosts are named more often than the limit of {MAX_HOST_MENTIONS:,} times")
+        )
     for name in names:
         reading.use("host", name, node)
     return tuple(names)

@@ -42,7 +42,7 @@ WINDOW_KEYS: Final = {
 
 
 def take_windows(fields: Fields) -> dict[str, tuple[Instant, Instant | None]]:
-    """Takes the window keys out of the fields. Each window comes under the suffix that sets its name apart."""
+    """Takes the window keys out of the fields. Each window comes under a suffix for its name."""
     reading = fields.reading
     opens, closes = fields.pop("opens", reading.start), fields.pop("closes", None)
     recurrence: Recurrence | None = fields.pop("recurs", None)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tenure.model.statement import Invoice, InvoiceLine
 from tenure.report.scorecard import KINDS
-from tenure.report.words import UNSTATED, amount, gpu_hours, money, some
+from tenure.report.words import amount, gpu_hours, money, rate, some
 
 _NAMES: Final[dict[str, str]] = {
     "reservation": "Reservation",
@@ -81,5 +81,5 @@ def _place(line: InvoiceLine) -> tuple[int, str, int]:
 def _item(what: str, lines: Sequence[InvoiceLine], currency: str) -> Item:
     first = lines[0]
     whole = first if len(lines) == 1 else replace(first, gpu_ms=sum(line.gpu_ms for line in lines))
-    rate = UNSTATED if first.rate is None else money(first.rate)
-    return Item(what, first.service_class, gpu_hours(whole.gpu_ms), rate, amount(whole.amount, currency))
+    price = rate(first.rate, currency)
+    return Item(what, first.service_class, gpu_hours(whole.gpu_ms), price, amount(whole.amount, currency))

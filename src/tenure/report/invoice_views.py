@@ -19,7 +19,7 @@ _MOST_LINES: Final = 40
 def print_invoice(statement: Statement, invoice: Invoice) -> None:
     out = console()
     out.print(styled(f"Invoice for {invoice.tenant}, {period(statement)}", "bold"))
-    out.print(provenance(statement.provenance), "")
+    out.print(provenance(statement.provenance), "\n", sep="")
     sums = table("Item", "Class", *map(figures, ("GPU-hours", "Rate", f"Amount, {invoice.currency}")))
     for item in invoices.summary(invoice):
         sums.add_row(item.what, item.service_class, item.gpu_hours, item.rate, item.amount)

@@ -55,7 +55,9 @@ class _Packer:
             "marks": MARKS,
             "bounds": self._bounds(),
             "runs": list(self._runs(lanes)),
-            "lanes": [*zip(map(printable, lanes.index), lanes.domains, lanes.rows, strict=True)],
+            "lanes": [
+                *zip(map(printable, lanes.index), map(printable, lanes.domains), lanes.rows, strict=True)
+            ],
             "closures": list(self._closures(pool, lanes)),
             "pooled": list(self._pooled()),
             "waits": [wait for job in self._jobs for wait in self._waits(job)],

@@ -40,7 +40,7 @@ def print_sweep(key: str, results: Mapping[str, Sequence[Scorecard]], currency: 
             rows.add_row("", *(spread for _, spread in point.cells.values()), style="dim")
     out = console()
     out.print(styled(f"{key}, with {_seeds(results)}", "bold"))
-    out.print(provenance(Provenance.SIMULATED), "")
+    out.print(provenance(Provenance.SIMULATED), "\n", sep="")
     out.print(rows, styled(f"\n{_METHOD}", "dim"))
 
 

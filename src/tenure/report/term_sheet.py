@@ -5,10 +5,10 @@ from typing import Final
 
 from msgspec import Struct
 
-from tenure.model.contract import Contract, DataClass, Disposition, Reservation, ServiceClass, Tenant
+from tenure.model.contract import Billing, Contract, DataClass, Disposition, Reservation, ServiceClass, Tenant
 from tenure.model.device import device_of
 from tenure.model.time import Duration, format_instant
-from tenure.report.words import UNSTATED, count, duration, moment, money, some
+from tenure.report.words import UNSTATED, count, duration, moment, rate, some
 from tenure.terms.notice import CLOSING_NOTICE, may_borrow
 
 CLAUSES: Final = {
@@ -121,7 +121,7 @@ def _windows(reservations: list[Reservation]) -> str:
 
 
 def _rate(amount: Decimal, currency: str) -> str:
-    return f"{money(amount)} {currency} per GPU-hour"
+    return f"{rate(amount, currency)} {currency} per GPU-hour"
 
 
 def _start(terms: ServiceClass, currency: str, *, reserved: bool) -> str:
@@ -195,6 +195,8 @@ def _price(terms: ServiceClass, currency: str, *, reserved: bool) -> str:
 
 
 def _restart(terms: ServiceClass) -> str:
+    if terms.billing == Billing(price=None):
+        return UNSTATED
     return "credited" if terms.billing.basis == "accepted" else terms.billing.restart
 
 

@@ -27,7 +27,9 @@ def print_terms(sheet: TermSheet) -> None:
         for key, label in CLAUSES.items():
             said = (sheet.classes[name][key] for name in shown)
             classes.add_row(label, *(verdict(Tone.UNKNOWN, s) if s == UNSTATED else s for s in said))
-        out.print(*([""] if first else []), classes)
+        if first:
+            out.print()
+        out.print(classes)
 
     tenants = [(each.name, ", ".join(each.classes), *_limits(each)) for each in sheet.tenants]
     out.print(heading("Tenants"), table("Tenant", "Classes", *map(figures, _TENANT_COLUMNS), rows=tenants))

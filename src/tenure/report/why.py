@@ -6,12 +6,13 @@ from typing import Any, Final
 from msgspec import Struct, to_builtins
 from rich.console import Console
 from rich.table import Column
+from rich.text import Text
 
 from tenure.accounting.document import broken_document, job_document, line_document
 from tenure.model.events import Event
 from tenure.model.pool import Pool
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.statement import JobRecord, Statement
+from tenure.model.statement import JobRecord, Statement, Verdict
 from tenure.model.time import Instant, format_instant
 from tenure.report import invoice, words
 from tenure.report.console import console, figures, heading, styled, table, verdict
@@ -24,6 +25,12 @@ from tenure.report.unknowns import Unknown, unknowns
 
 _FABRIC_REASONS: Final = (Reason.UNKNOWN_EFFECT, Reason.PREREQUISITE, Reason.MOVING)
 _MOST_LINES: Final = 120
+_TONES: Final = {
+    Verdict.KEPT: Tone.GOOD,
+    Verdict.BROKEN: Tone.BAD,
+    Verdict.NOT_EVIDENCED: Tone.UNKNOWN,
+    Verdict.NOT_PROMISED: Tone.NONE,
+}
 
 
 class Why(Struct, frozen=True):
@@ -66,7 +73,7 @@ def why_document(answer: Why) -> dict[str, Any]:
         "waited_for": job.waited_for,
         "estimated_start": None if answer.estimate is None else format_instant(answer.estimate),
         "exclusions": job.excluded,
-        "interruptions": [
+        "notices": [
             {
                 **to_builtins(notice),
                 "at": format_instant(notice.at),
@@ -103,6 +110,7 @@ def print_why(answer: Why) -> None:
     if job.broken:
         rows = ((verdict(Tone.BAD, each.promise), f"{each.cause} ({each.clause})") for each in job.broken)
         out.print(heading("Broken promises"), table("", "", rows=rows))
+    _print_runs(out, job)
     _print_story(out, answer.story)
     if job.excluded:
         hosts = ((words.some(each.hosts, 12), each.layer, each.reason) for each in job.excluded)
@@ -157,6 +165,27 @@ def _print_unknown(out: Console, unknown: Unknown) -> None:
     ]
     out.print(heading(f"Unknown: {unknown.what}", f"since {words.moment(unknown.since)}"))
     out.print(table(Column(style="dim", no_wrap=True), "", rows=rows))
+
+
+def _print_runs(out: Console, job: JobRecord) -> None:
+    if not job.runs:
+        return
+    runs = table("Started", "Lasted", "Ended", "Promises")
+    for run in job.runs[-_MOST_LINES:]:
+        due = "" if run.due is None else f" ({words.duration(run.start - run.due)} after falling due)"
+        judged = (
+            ("start", run.start_verdict, due),
+            ("topology", run.topology_verdict, ""),
+            ("preemption", run.preemption_verdict, ""),
+        )
+        promises = Text(", ").join(
+            verdict(_TONES[found], f"{promise} {found.replace('_', ' ')}{more}")
+            for promise, found, more in judged
+            if found
+        )
+        lasted = "still running" if run.end is None else words.about(run.end - run.start)
+        runs.add_row(words.moment(run.start), lasted, run.ended, promises)
+    out.print(heading("Its runs"), runs)
 
 
 def _print_story(out: Console, story: list[Line]) -> None:

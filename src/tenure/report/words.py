@@ -46,6 +46,13 @@ def amount(exact: Number | None, currency: str) -> str:
     return UNSTATED if exact is None else number(exact, minor_digits(currency))
 
 
+def rate(price: Decimal | None, currency: str) -> str:
+    """With all of its digits, and at least the currency's."""
+    if price is None:
+        return UNSTATED
+    return number(price, max(minor_digits(currency), len(f"{price:f}".partition(".")[2].rstrip("0"))))
+
+
 def gpu_hours(gpu_ms: GpuTime) -> str:
     hours = Fraction(gpu_ms, HOUR)
     if 0 < hours < Fraction(1, 100):

@@ -1,8 +1,8 @@
 // Use over time: GPUs held, GPUs waited for, and the time axis.
 
 const HELD = { top: 18, height: 96 };
-const WAITED = { top: 134, height: 34 };
-const USE_HEIGHT = 196;
+const WAITED = { top: 140, height: 34 };
+const USE_HEIGHT = 202;
 
 const loadOf = (some) => some.map((run) => [run.start, run.end, run.gpus]);
 const loads = {

@@ -12,6 +12,12 @@ from tenure.report import words
     [
         (words.number(Fraction(12345675, 1000), 2), "12,345.68"),
         (words.number(Fraction(-1, 8), 2), "-0.12"),
+        (words.number(Fraction(-3, 8), 2), "-0.38"),
+        (words.number(Decimal("2.5")), "2"),
+        (words.number(Fraction(-1, 1000), 2), "0.00"),
+        (words.number(Fraction(4, 3)), "1"),
+        (words.rate(Decimal(2), "USD"), "2.00"),
+        (words.rate(Decimal("0.1250"), "USD"), "0.125"),
         (words.money(Decimal("1E+3")), "1,000"),
         (words.gpu_hours(0), "0.00"),
         (words.gpu_hours(1), "<0.01"),

@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Final, TypeAlias
 
 from tenure.model.events import Provenance
@@ -31,7 +32,14 @@ def printable(text: str) -> str:
 
 def number(value: Number, places: int = 0) -> str:
     """Rounded half to even, with thousands marked."""
-    scaled = round(Fraction(value) * 10**places)
+    return _quotient(*value.as_integer_ratio(), places)
+
+
+def _quotient(numerator: int, denominator: int, places: int) -> str:
+    """In integers: a report spells three figures for every invoice line, and fractions are slow."""
+    scaled, rest = divmod(numerator * 10**places, denominator)
+    if 2 * rest + scaled % 2 > denominator:
+        scaled += 1
     whole, part = divmod(abs(scaled), 10**places)
     return f"{'-' if scaled < 0 else ''}{whole:,}" + (f".{part:0{places}}" if places else "")
 
@@ -46,6 +54,7 @@ def amount(exact: Number | None, currency: str) -> str:
     return UNSTATED if exact is None else number(exact, minor_digits(currency))
 
 
+@lru_cache
 def rate(price: Decimal | None, currency: str) -> str:
     """With all of its digits, and at least the currency's."""
     if price is None:
@@ -54,10 +63,9 @@ def rate(price: Decimal | None, currency: str) -> str:
 
 
 def gpu_hours(gpu_ms: GpuTime) -> str:
-    hours = Fraction(gpu_ms, HOUR)
-    if 0 < hours < Fraction(1, 100):
+    if 0 < gpu_ms < HOUR // 100:
         return "<0.01"
-    return number(hours, 2 if hours < 1000 else 0)
+    return _quotient(gpu_ms.numerator, gpu_ms.denominator * HOUR, 2 if gpu_ms < 1000 * HOUR else 0)
 
 
 def percent(part: Number, whole: Number) -> str:
@@ -72,6 +80,7 @@ def percent(part: Number, whole: Number) -> str:
     return number(ratio, 0 if ratio.denominator == 1 else 1) + "%"
 
 
+@lru_cache
 def duration(length: Duration) -> str:
     """Exact, such as `1h 30m`: for terms, and for how far one was missed."""
     return re.sub(r"(?<=[a-z])(?=\d)", " ", format_duration(length))

@@ -112,6 +112,7 @@ function drawLanes(width) {
   }
   pen.globalAlpha = 1;
   for (const each of marked) paintMarks(pen, ...each);
+  paintBreaches(pen, marked);
 }
 
 function paintMarks(pen, run, y, tall) {
@@ -124,7 +125,18 @@ function paintMarks(pen, run, y, tall) {
   if (run.notice !== null && run.notice >= view.from && run.notice <= view.to && tall >= 6) {
     paintNotice(pen, view.x(run.notice), y, x + width - view.x(run.notice));
   }
-  if (run.broken && y === place(run.bands[0])[0]) paintBroken(pen, x, y + tall / 2);
+}
+
+/** One mark for each patch of the canvas, since a heap of them hides its own shape. */
+function paintBreaches(pen, marked) {
+  const patches = new Set();
+  for (const [run, y, tall] of marked) {
+    if (!run.broken || y !== place(run.bands[0])[0]) continue;
+    const [x] = across(run);
+    const patch = `${Math.round(x / 12)} ${Math.round(y / 12)}`;
+    if (!patches.has(patch)) paintBroken(pen, x, y + tall / 2);
+    patches.add(patch);
+  }
 }
 
 /** What lies under a point of the canvas: a run, a spell, or only a lane. */

@@ -51,6 +51,7 @@ def report_html(
         cautions=verdicts.cautions(statement),
         policies=list(policies),
         policy_rows=scorecard.side_by_side(list(policies.values()), statement.currency),
+        services=sum(job.spec.kind == "service" for job in statement.jobs),
         jobs_shown=len(jobs),
         gpus=gpus,
         unknowns=unknowns(statement.effects, gpus),

@@ -66,7 +66,8 @@ def promise_rows(score: Score) -> dict[str, Cell]:
 def outcome_rows(score: Scorecard, currency: str) -> dict[str, Cell]:
     in_use = score.contention.utilisation
     rows = {
-        "Jobs accepted": f"{score.accepted:,} of {score.jobs:,}",
+        "Jobs": f"{score.jobs:,}",
+        "Results accepted": f"{score.accepted:,}",
         "Jobs refused": f"{score.refused:,}",
         "Mean wait": span(score.mean_wait),
         "99th-percentile wait": span(score.p99_wait),

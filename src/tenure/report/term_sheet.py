@@ -181,9 +181,10 @@ def _notice(terms: ServiceClass, *, reserved: bool) -> str:
 def _checkpoint_duty(terms: ServiceClass) -> str:
     if not terms.preemption:
         return UNSTATED
-    if terms.preemption.checkpoint == "operator":
-        return "operator: checkpoints and lost work are credited"
-    return "tenant: checkpoints and lost work are billed"
+    credited = terms.preemption.checkpoint == "operator" or terms.billing.basis == "accepted"
+    return (
+        f"{terms.preemption.checkpoint}: checkpoints and lost work are {'credited' if credited else 'billed'}"
+    )
 
 
 def _price(terms: ServiceClass, currency: str, *, reserved: bool) -> str:
@@ -272,7 +273,8 @@ def _notes(
     if any(each.sharing.borrow for each in classes):
         pool = "in the pool" if handover is None else f"of {duration(handover)}"
         notes.append(
-            f"A loan is made only if notice, the handover {pool} and any fabric move fit in the lender's "
-            f"start promise. Borrowers share by weight; past use halves every {duration(contract.half_life)}."
+            f"A loan is made only if the borrower can be stopped, or reaches its limit, soon enough for the "
+            f"lender's start promise, counting the handover {pool} and any fabric move. Borrowers share by "
+            f"weight; past use halves every {duration(contract.half_life)}."
         )
     return notes

@@ -44,6 +44,7 @@ class Book:
     in_doubt: ByRate = field(default_factory=_totals)
     self_reported: int = 0
     wait: Duration = 0
+    completed: int = 0
     completion: Duration = 0
 
     def add_job(self, story: Story, lines: tuple[InvoiceLine, ...]) -> None:
@@ -51,15 +52,17 @@ class Book:
         if story.judged_by == "exit-code" and story.state == "accepted":
             self.self_reported += 1
         if story.runs and story.released is not None:
-            wait = story.runs[0].started.at - story.released
-            self.wait += wait
-            seconds = -(-wait // SECOND)
-            self.waits[seconds if seconds <= _EXACT_WAITS else _four_digits(seconds)] += 1
+            first = story.runs[0].started
+            if first.began is None:
+                self.wait += first.at - story.released
+                seconds = -((story.released - first.at) // SECOND)
+                self.waits[seconds if seconds <= _EXACT_WAITS else _four_digits(seconds)] += 1
             for run in story.runs:
                 self.endings[run.ended] += 1
                 self.placements[run.topology_verdict] += 1
                 self.notices[run.preemption_verdict] += 1
-                if run.ended is _FINISHED and run.end is not None:
+                if run.ended is _FINISHED and run.end is not None and first.began is None:
+                    self.completed += 1
                     self.completion += run.end - story.released
                 for span in run.spans:
                     if span.kind is UNREPORTED and could_be_credited(run, story):
@@ -98,7 +101,7 @@ class Book:
         if accepted and billed is not None and services is not None:
             per_result = round_total((billed - services) / accepted, currency)
         gpu_ms = {kind: self.gpu_ms.get(kind, 0) for kind in Kind}
-        started, completed = sum(self.waits.values()), self.endings.get(_FINISHED, 0)
+        started = sum(self.waits.values())
         return Score(
             jobs=sum(self.states.values()),
             states=dict(sorted(self.states.items())),
@@ -116,7 +119,7 @@ class Book:
             waited=started - self.waits.get(0, 0),
             mean_wait=Fraction(self.wait, started) if started else None,
             p99_wait=_p99(self.waits),
-            mean_completion=Fraction(self.completion, completed) if completed else None,
+            mean_completion=Fraction(self.completion, self.completed) if self.completed else None,
             billed=None if billed is None else round_total(billed, currency),
             cost_per_accepted=per_result,
         )

@@ -290,7 +290,11 @@ class Jobs:
         )
         run.due, deadline = due.at if due else story.due, self._deadline(story, due)
         at, story.due = run.started.at, None
-        if terms.start is None:
+        if (began := run.started.began) is not None:
+            run.due = None
+            if began == at and (terms.start is None or deadline < FOREVER):
+                run.start_verdict = NOT_EVIDENCED if terms.start else NOT_PROMISED
+        elif terms.start is None:
             run.start_verdict = None if story.runs else NOT_PROMISED
         elif at > deadline:
             reservation = due.blocks.reservation.name if due else None

@@ -83,7 +83,8 @@ def judge_preemption(
     story: Story, run: OpenRun, end: Instant, *, complete: bool
 ) -> tuple[Verdict, Blame | None]:
     """Promise 3. In a `complete` record, a notice that is not there was not given."""
-    terms, notice, started = run.terms, run.notice, run.started.at
+    terms, notice = run.terms, run.notice
+    started = run.started.at if run.started.began is None else run.started.began
     if terms.preemption is None:
         return NOT_PROMISED, None
     # A run that left early could have stayed until the time that it was given.
@@ -95,6 +96,8 @@ def judge_preemption(
         path, cause = "preemption", "preempted in a class that never is"
     elif stop >= earliest_stop(terms, started, warned):
         return KEPT, None
+    elif notice and not complete and run.stopped is None and stop == end:
+        return NOT_EVIDENCED, None  # It left by itself, and nothing shows how long it could have stayed.
     elif stop < started + terms.min_run:
         ran, owed = format_duration(stop - started), format_duration(terms.min_run)
         path, cause = "preemption.min_run", f"allowed to run for {ran}, of {owed} owed"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from tenure.cli._shared import json_option, print_json, progress_bar
+from tenure.cli._slurm import history_options, sources
 
 if TYPE_CHECKING:
     from tenure.formats.importers.imported import Imported
@@ -256,3 +257,22 @@ def kueue(paths: tuple[Path, ...], out: Path, force: bool, as_json: bool, **opti
     from tenure.formats.importers.kueue import import_kueue
 
     deliver(import_kueue(paths, **options), out, force, as_json)
+
+
+@command.command()
+@history_options
+@output_options
+@click.option("--checkpoint/--no-checkpoint", default=True, help="Whether jobs save their work when warned.")
+def slurm(out: Path, force: bool, as_json: bool, checkpoint: bool, **options: Any) -> None:
+    """Slurm's history, to rehearse under another contract.
+
+    SACCT_FILE is as for `tenure audit slurm`. Terms that no --contract states are assumed, and listed.
+
+    \b
+    Example:
+      scontrol show node > nodes.txt
+      tenure import slurm january.psv --cluster nodes.txt --out what-if
+    """
+    from tenure.audit.replay import import_slurm
+
+    deliver(import_slurm(sources(**options), checkpoint=checkpoint), out, force, as_json)

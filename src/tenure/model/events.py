@@ -126,6 +126,8 @@ class JobWaiting(_Event, frozen=True, tag="job_waiting"):
 
     job: str
     refusal: Refusal
+    estimate: Instant | None = None
+    """When it would start if every run lasted to its limit and nothing else arrived. Never a promise."""
 
 
 class GrantIssued(_Event, frozen=True, tag="grant_issued", rename={"service_class": "class"}):
@@ -175,6 +177,8 @@ class RunStarted(_Event, frozen=True, tag="run_started", rename={"service_class"
     """GPUs held, by host."""
     workers: dict[str, int] | None = None
     """Workers by host; given only for a job on several hosts that asks for CPUs or memory."""
+    began: Instant | None = None
+    """In an audit, when its process started, if no wait for this run is on record. It may be before `at`."""
 
 
 class Progress(_Event, frozen=True, tag="progress"):

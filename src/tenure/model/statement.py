@@ -229,6 +229,7 @@ class Score(Struct, frozen=True, kw_only=True):
     gpu_ms: dict[Kind, GpuTime]
     """Every kind; they add up to `held_gpu_ms`."""
     started: int
+    """Jobs whose first start, and the wait before it, are on record."""
     waited: int
     """Of the jobs that started, how many not at once."""
     mean_wait: Fraction | None

@@ -1,0 +1,1 @@
+"""What Slurm's commands print: `sacct` for what happened, `scontrol` and its files for the cluster."""

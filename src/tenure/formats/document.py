@@ -117,7 +117,7 @@ class _Composer:
                 raise InputError(label.problem("a key must be plain text", "Look for a doubled brace."))
             node = self._node(next(self._events), key, depth)
             node.line = label.line
-            if key == "<<":
+            if key == "<<" and not getattr(event, "style", None):
                 merged = self._merged(node) | merged
             elif key in entries:
                 cause = f"{quoted(key)} is given twice, first on line {entries[key].line}"
@@ -143,6 +143,10 @@ def _syntax_problem(error: YAMLError, text: str, file: str | None) -> Problem:
     remedy = None
     if "\t" in line:
         remedy = "Use spaces, not tabs."
+    elif "\xa0" in (above := "\n".join(text.split("\n")[max(0, index - 1) : index + 1])):
+        remedy = f"Retype the no-break space in {quoted(above.strip())}."
+    elif line.startswith("```"):
+        remedy = "Remove the Markdown fence."
     elif host_range := re.search(r"(?<![\w.\"'-])[\w.-]{1,253}\[[\d,-]+\][\w.-]*", line[:1000]):
         remedy = f'Inside braces or brackets a range needs quotes: "{host_range[0]}".'
     elif (opened := getattr(error, "context_mark", None)) and opened.line != index:

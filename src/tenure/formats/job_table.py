@@ -1,8 +1,9 @@
 """A jobs table: the keys of a job as columns."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from operator import itemgetter
 from typing import Final
 
@@ -26,6 +27,8 @@ COLUMNS: Final = (
 """Besides these, `require.LABEL` for any label."""
 
 _BY_HEADING: Final = {spelling: name for name in COLUMNS for spelling in (name, name.replace(".", "_"))}
+_ASIDE: Final = re.compile(r"|#.*|notes?|comments?|remarks?|description|unnamed: \d+", re.IGNORECASE)
+"""Columns for people. Any other unknown one is refused, since it may be a misspelt key."""
 _REQUIRED: Final = tuple(name for name, key in JOB.keys.items() if key.required)
 
 
@@ -44,7 +47,7 @@ def read_job_table(table: Table, reading: Reading, overrides: Mapping[str, Node]
     columns, problems = [], []
     for heading in table.headings:
         try:
-            columns.append(heading and column_named(heading))
+            columns.append("" if _ASIDE.fullmatch(heading) else column_named(heading))
         except SpellingError as error:
             problems.append(Problem(error.cause, error.remedy, table.file, table.header_line))
     if (missing := [name for name in _REQUIRED if name not in (*columns, *overrides)]) and not problems:
@@ -62,7 +65,7 @@ def read_job_table(table: Table, reading: Reading, overrides: Mapping[str, Node]
 
 
 class _Rows:
-    """Most rows differ from an earlier one only in name, time and runtime, so only those are read again."""
+    """Most rows differ from an earlier one only in name, tenant, time and runtime. Those alone are read."""
 
     def __init__(
         self, columns: list[str], file: str | None, reading: Reading, overrides: Mapping[str, Node]
@@ -70,9 +73,12 @@ class _Rows:
         self._columns, self._file, self._reading, self._overrides = columns, file, reading, overrides
         live = {name: index for index, name in enumerate(columns) if name and name not in overrides}
         self._name, self._at, self._runtime = (live.pop(name, None) for name in ("name", "at", "runtime"))
+        self._tenant = live.pop("tenant", None)
+        self._tenants = {name: name for name in reading.defined["tenant"]}
+        """So that a million jobs share a thousand strings."""
         self._likeness: Callable[[list[str]], object] = itemgetter(*live.values()) if live else len
         self._names = reading.defined["job"]
-        self._lasting = cache(_lasting)
+        self._lasting = lru_cache(maxsize=1 << 17)(_lasting)
 
     def read(self, rows: Iterable[tuple[int, list[str]]]) -> Iterator[Submission]:
         earlier: dict[object, Submission] = {}
@@ -96,10 +102,11 @@ class _Rows:
                 application = self._lasting(application, cells[self._runtime])
         except SpellingError:
             return None
-        if name in self._names or at < start:
+        tenant = like.job.tenant if self._tenant is None else self._tenants.get(cells[self._tenant])
+        if tenant is None or name in self._names or at < start:
             return None
         self._names[name] = line
-        return Submission(at, replace(like.job, name=name), application)
+        return Submission(at, replace(like.job, name=name, tenant=tenant), application)
 
     def _node(self, line: int, cells: list[str]) -> Node:
         row = Node({}, "", self._file, line)

@@ -106,4 +106,5 @@ def _fit(cuts: list[_Cut], taken: int = 0) -> bool:
 
 
 def _describe(cut: _Cut) -> str:
-    return f"{cut.slots} slot{'s' * (cut.slots > 1)}, starting at {' or '.join(map(str, cut.starts))}"
+    starts = " or ".join(map(str, cut.starts))
+    return f"{cut.slots} slots from {starts}" if cut.slots > 1 else f"one of slots 0 to {cut.starts[-1]}"

@@ -34,7 +34,8 @@ class Reading:
         self.problems: list[Problem] = []
         self.defined: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
         """By kind, such as `host`, the line on which each name was defined."""
-        self._used: dict[tuple[str, str, str | None, int | None], Node] = {}
+        self._used: defaultdict[tuple[str, str], list[Node]] = defaultdict(list)
+        """The first two uses of each name that was not defined by then."""
 
     def report(self, node: Node, cause: str, remedy: str | None = None) -> UnreadableError:
         """Notes a mistake. Raise the result to give up on the value."""
@@ -71,19 +72,20 @@ class Reading:
         names[name] = node.line
 
     def use(self, kind: str, name: str, node: Node) -> None:
-        if name not in self.defined[kind]:
-            self._used[kind, name, node.file, node.line] = node
+        if name not in self.defined[kind] and len(uses := self._used[kind, name]) < 2:
+            uses.append(node)
 
     def finish(self, complete: Collection[str] = ()) -> None:
         """Raises if there was any mistake. Names are looked up for the kinds whose files were all read."""
-        unknown: defaultdict[tuple[str, str], list[Node]] = defaultdict(list)
-        for (kind, name, _, _), node in self._used.items():
+        for (kind, name), (first, *later) in self._used.items():
             if kind in complete and name not in self.defined[kind]:
-                unknown[kind, name].append(node)
-        for (kind, name), nodes in unknown.items():
-            again = f" (used again on line {nodes[1].line})" if len(nodes) > 1 else ""
-            cause = f"there is no {kind} named {quoted(name)}{again}"
-            self.report(nodes[0], cause, suggestion(name, self.defined[kind]))
+                again = (
+                    f" (used again on line {later[0].line})" if later and later[0].line != first.line else ""
+                )
+                cause = f"there is no {kind} named {quoted(name)}{again}"
+                self.report(
+                    first, cause, suggestion(name, self.defined[kind]) if len(self.problems) < 50 else None
+                )
         if self.problems:
             raise InputError(self._in_order())
 

@@ -249,8 +249,8 @@ class Record(Shape):
         missing = [name for name in self._required if name not in given]
         # A key that was only misspelt is one mistake, not two.
         if unsaid := [name for name in missing if suggestion(name, [name]) not in meant]:
-            abouts = " ".join(f"{name}: {self.keys[name].about}" for name in unsaid)
-            reading.report(node, f"{self.noun} lacks {listed(unsaid)}", f"Add {abouts}")
+            remedy = f"Add it. {self.keys[unsaid[0]].about}" if len(unsaid) == 1 else "Add them."
+            reading.report(node, f"{self.noun} lacks {listed(unsaid)}", remedy)
         values = _read_all(((self.keys[name].shape, entry) for name, entry in given.items()), reading)
         if missing:
             raise UnreadableError
@@ -292,9 +292,11 @@ class Kinds(Shape):
         self._noun, self.records = noun, records
 
     def takes(self, node: Node) -> bool:
-        return "kind" in entries_of(node)
+        return isinstance(node.value, dict)
 
     def convert(self, node: Node, reading: Reading) -> Any:
+        if "kind" not in entries_of(node):
+            raise reading.report(node, f"this {self._noun} lacks kind", suggestion("", self.records))
         return reading.parse(self._record, self._kind(node), entries_of(node)["kind"]).convert(node, reading)
 
     def schema(self) -> Schema:

@@ -96,7 +96,7 @@ class Table:
     def _mend(self, cells: list[str], line: int) -> bool:
         """Some programs leave off the empty cells at the end of a row, and some add more."""
         width = len(self.columns)
-        if cells[0].startswith("#"):
+        if cells[0].startswith("# " if len(cells) > 1 else "#"):
             return False
         if any(cells[width:]):
             cause = f"this row has {len(cells)} cells, and the header has {width}"
@@ -113,7 +113,7 @@ def read_table(path: Path | str, expected: Collection[str]) -> Table:
 
 def _lines(text: str) -> Iterator[str]:
     """One at a time, where `splitlines` would copy a large file and also split at form feeds."""
-    return (match[0] for match in re.finditer(r".*\n|.+", text))
+    return map(re.Match.group, re.finditer(r".*\n|.+", text))
 
 
 def to_csv(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:

@@ -53,7 +53,8 @@ def decode(data: bytes, file: str | None = None) -> str:
         cause = f"is not {encoding.upper()}: byte 0x{data[error.start]:02x} could stand for several letters"
         raise InputError(Problem(cause, "Save it as UTF-8.", file, line)) from None
     if "\0" in text:
-        raise InputError(Problem("is not text: it holds a NUL byte", "Save it as UTF-8.", file))
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(Problem("is not text: it holds a NUL byte", "Save it as UTF-8.", file, line))
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Final, Literal, TypeAlias
 
 from tenure.formats.spelling import SpellingError, quoted, suggestion
-from tenure.formats.values import NUMBER, with_point
+from tenure.formats.values import NUMBER, plain_number, with_point
 from tenure.model.time import DAY, HOUR, MINUTE, SECOND, Duration, Instant, to_instant
 
 DateOrder: TypeAlias = Literal["day-first", "month-first"]
@@ -46,9 +46,11 @@ _STAMP: Final = re.compile(
 
 def parse_duration(text: str, unit: Duration | None = None) -> Duration:
     """`90m`, `1h30m`, `1.5 hours`, `01:30:00`, `2-01:30:00` or `PT90M`. A bare number needs `unit`."""
-    if text and (match := _CANONICAL.fullmatch(text)):
-        days, hours, minutes, seconds = map(int, match.groups("0"))
-        length = days * DAY + hours * HOUR + minutes * MINUTE + seconds * SECOND
+    if unit and text.isdecimal() and len(text) < 20:
+        length = int(text) * unit
+    elif text and (match := _CANONICAL.fullmatch(text)):
+        days, hours, minutes, seconds = match.groups(0)
+        length = int(days) * DAY + int(hours) * HOUR + int(minutes) * MINUTE + int(seconds) * SECOND
     else:
         length = round(_exact_duration(text, unit))
     if length > MAX_DURATION:
@@ -57,7 +59,7 @@ def parse_duration(text: str, unit: Duration | None = None) -> Duration:
 
 
 def _exact_duration(text: str, unit: Duration | None) -> Fraction:
-    plain = with_point(text.strip().lower().removeprefix("+"))
+    plain = with_point(plain_number(text).lower().removeprefix("+"))
     if re.fullmatch(NUMBER, plain):
         if unit is None and Fraction(plain):
             raise SpellingError(f"{quoted(text)} has no unit", f"Write {plain}s, {plain}m or {plain}h.")
@@ -88,6 +90,8 @@ def parse_instant(text: str, start: Instant, order: DateOrder | None = None) -> 
 
 
 def is_timestamp(text: str) -> bool:
+    if text.isalnum():
+        return False
     return text[4:5] == "-" == text[7:8] or bool(_STAMP.match(text.strip().lower()))
 
 

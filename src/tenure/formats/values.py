@@ -16,6 +16,7 @@ NUMBER: Final = r"(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})"
 
 _WHOLE: Final = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0{1,2})?")
 _DECIMAL: Final = re.compile(NUMBER)
+_EXPONENT: Final = re.compile(rf"{NUMBER}[eE][-+]?[0-9]{{1,2}}")
 _SIZE: Final = re.compile(rf"({NUMBER})\s*(?:([kmgtp])(i?)b?|b)", re.IGNORECASE | re.ASCII)
 _TRUTH: Final = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0"), False
@@ -27,13 +28,16 @@ def parse_text(text: str) -> str:
     if text.isascii() and text.isprintable():
         return text
     text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
-    if not text.isprintable():
+    # Joiners are part of ordinary Persian, Hindi and emoji.
+    if not text.replace("\u200c", "").replace("\u200d", "").isprintable():
         raise SpellingError(f"{quoted(text)} holds a line break or an invisible character", "Retype it.")
     return text
 
 
 def parse_name(text: str) -> str:
-    name = parse_text(text.strip())
+    name = text.strip()
+    if not (name.isascii() and name.isprintable()):
+        name = parse_text(name)
     if not name:
         raise SpellingError("a name cannot be empty")
     if len(name) > MAX_NAME:
@@ -50,7 +54,7 @@ def parse_segment(text: str) -> str:
 
 def parse_whole(text: str, least: int = 0, most: int = MAX_COUNT) -> int:
     """`8`, or `8.0` as a data frame writes it. `1.000` is refused, because some read it as a thousand."""
-    if not (match := _WHOLE.fullmatch(text.strip())):
+    if not (match := _WHOLE.fullmatch(plain_number(text))):
         raise SpellingError(f"{quoted(text)} is not a whole number", "Write digits alone, such as 8.")
     number = int(match[1])
     if not least <= number <= most:
@@ -77,6 +81,12 @@ def parse_factor(text: str) -> Decimal:
     return Decimal(text)
 
 
+def plain_number(text: str) -> str:
+    """`7.2E+04`, as spreadsheets and data frames write it, as `72000`. Other text is only stripped."""
+    text = text.strip()
+    return f"{Decimal(text).normalize():f}" if _EXPONENT.fullmatch(text) else text
+
+
 def with_point(text: str) -> str:
     """`1,5` as `1.5`. Three digits after a comma could be thousands, so those are left to be refused."""
     return re.sub(r"(?<=[0-9]),(?=[0-9]{1,2}(?![0-9,]))", ".", text)
@@ -84,7 +94,7 @@ def with_point(text: str) -> str:
 
 def parse_millicpus(text: str) -> int:
     """Cores, such as `16` or `0.5`, or thousandths as Kubernetes writes them: `500m`."""
-    number = with_point(text.strip())
+    number = with_point(plain_number(text))
     if _DECIMAL.fullmatch(number.removesuffix("m")):
         thousandths = Fraction(number.removesuffix("m")) * (1 if number.endswith("m") else 1000)
         if thousandths.denominator == 1 and thousandths <= MAX_COUNT:

@@ -15,6 +15,7 @@ DAY: Final = 24 * HOUR
 FOREVER: Final = 1 << 60
 
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND: Final = timedelta(milliseconds=1)
 _UNITS: Final = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND), ("ms", 1))
 
 
@@ -23,7 +24,7 @@ def or_forever(time: int | None) -> int:
 
 
 def to_instant(moment: datetime) -> Instant:
-    return (moment - _EPOCH) // timedelta(milliseconds=1)
+    return (moment - _EPOCH) // _MILLISECOND
 
 
 def to_datetime(instant: Instant) -> datetime:

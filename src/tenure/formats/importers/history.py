@@ -63,6 +63,9 @@ _RESULTS: Final[dict[str, Result]] = {
         "failed",
     ),
 }
+_NO_TIME: Final = frozenset(("-", "n/a", "na", "nan", "nat", "none", "null", "unknown", "unlimited"))
+_SPREADSHEET_DATES: Final = range(36_526, 73_051)
+"""The days from 2000 to 2099, as a spreadsheet counts them."""
 _UNIT_IN_HEADING: Final = re.compile(r"(.+?)_?[_(\[]([a-z]+)[)\]]?")
 _FIRST_UNIX_TIME: Final = times.parse_timestamp("2000-01-01")
 
@@ -153,6 +156,7 @@ class _Reader:
         self._columns = _find_columns(table, dialect.columns)
         self._reading = Reading()
         self._left_out: Counter[str] = Counter()
+        self._has_offsets = False
         self._notes: dict[str, str] = {}
         self._results: dict[str, Result] = {}
         dates = [self._columns[key] for key in ("at", "started", "ended") if key in self._columns]
@@ -170,8 +174,18 @@ class _Reader:
         self._reading.finish()
         if not jobs:
             raise InputError(Problem("holds no job that ran on a GPU", file=self._table.file))
+        self._refuse_spreadsheet_dates(jobs)
         jobs = list(self._named_apart(jobs))
         return History(jobs, list(self._assumptions()))
+
+    def _refuse_spreadsheet_dates(self, jobs: list[PastJob]) -> None:
+        unit, heading = self._dialect.unit, self._table.headings[self._columns["at"]]
+        if not unit or _without_unit(column_key(heading))[1] or not self._has_offsets:
+            return
+        if all((job.at - DEFAULT_START) // unit in _SPREADSHEET_DATES for job in jobs):
+            cause = f"{quoted(heading)} could hold offsets, or a spreadsheet's day numbers"
+            remedy = "Format it as dates, or end its heading with the unit, such as (s)."
+            raise InputError(Problem(cause, remedy, self._table.file, self._table.header_line))
 
     def _parser(self, key: str) -> Callable[[str], Any]:
         unit = _without_unit(self._table.columns[self._columns[key]])[1] or self._dialect.unit
@@ -188,6 +202,9 @@ class _Reader:
 
     def _job(self, number: int, line: int, cells: list[str]) -> PastJob:
         given = {key: cells[index] for key, index in self._columns.items() if cells[index]}
+        for key in ("runtime", "started", "ended", "limit"):
+            if key in given and given[key].lower() in _NO_TIME:
+                del given[key]
         if "runtime" not in given and not {"started", "ended"} <= given.keys():
             raise self._leave_out("have no runtime")
         fields: dict[str, Any] = {}
@@ -206,6 +223,8 @@ class _Reader:
             raise self._report(line, "ended", "the job ends before it starts")
         if not fields["gpus"]:
             raise self._leave_out("ask for no GPU")
+        if "result" in self._columns and "result" not in fields:
+            self._results["an empty cell"] = "accepted"
         return PastJob(**{"name": f"job-{number}", "tenant": "all", **fields})
 
     def _report(self, line: int, key: str, cause: str, remedy: str | None = None) -> UnreadableError:
@@ -225,6 +244,7 @@ class _Reader:
             self._notes["times"] = "Unix times, since they are that large"
             return count
         self._notes["times"] = "offsets from 2026-01-01, since they are too small to be Unix times"
+        self._has_offsets = True
         return DEFAULT_START + count
 
     def _result(self, state: str) -> Result:

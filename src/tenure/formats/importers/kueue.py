@@ -173,7 +173,7 @@ class _Importer:
         for (flavor, profile), count in self._promised.items():
             found = sum(each for _, each in self._hosts_of(flavor, profile))
             if count > found and (count, found) != (promised, present):
-                yield f"flavor {listed([flavor])}: {count} {profile or 'GPUs'} are promised against {found} present"
+                yield f"flavor {listed([flavor])}: {count} {profile or 'GPUs'} promised, {found} present"
 
     def _weights(self) -> dict[str, int]:
         """Whole numbers in the same proportions."""
@@ -298,8 +298,7 @@ class _Importer:
                 "these queues select no namespace in Kueue, and are open here": queue.namespace_selector
                 is None,
                 "admission checks are left out of": queue.admission_checks or queue.admission_checks_strategy,
-                "jobs of one queue preempt each other in Kueue, which Tenure leaves to classes, in": queue.preemption.within_cluster_queue
-                != "Never",
+                "preemption by job priority is left out of": queue.preemption.within_cluster_queue != "Never",
                 "limits on each flavor became one for the tenant in": len(self._quotas[name]) > 1
                 and bool(self._roots[name]),
             }

@@ -19,7 +19,6 @@ from tenure.formats.keys.common import (
     whole,
 )
 from tenure.formats.shapes import Either, Fields, Key, ListOf, Record, Scalar, Words, into
-from tenure.formats.spelling import SpellingError
 from tenure.formats.values import parse_whole
 from tenure.model.job import Job
 from tenure.model.scenario import Application, Checkpointing, Submission
@@ -28,11 +27,7 @@ MAX_WORKERS: Final = 100_000
 
 
 def _parse_gpus(text: str) -> tuple[int, ...]:
-    sizes = tuple(parse_whole(part, least=1) for part in text.split("+"))
-    if max(sizes) > MAX_HOST_GPUS:
-        cause = f"{max(sizes)} is more than the limit of {MAX_HOST_GPUS:,} for one worker"
-        raise SpellingError(cause, "Spread them over `workers`.")
-    return sizes
+    return tuple(parse_whole(part, least=1, most=MAX_HOST_GPUS) for part in text.split("+"))
 
 
 _GPUS: Final = Either(

@@ -135,7 +135,7 @@ def _date(text: str, first: str, second: str, last: str, order: DateOrder | None
     if first.isalpha():
         return last, _month(first), second
     # Nobody writes the month first with points.
-    if second.isalpha() or order == "day-first" or f"{first}.{second}." in text:
+    if second.isalpha() or order == "day-first" or (not order and f"{first}.{second}." in text):
         return last, _month(second), first
     if order == "month-first" or int(second) > 12:
         return last, first, second

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
 
-.PHONY: install demo lint test lock
+.PHONY: install demo compare-providers compare-pooling lint test lock
 
 install: .venv/installed
 
@@ -17,6 +17,23 @@ $(BIN)/uv:
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --group dev
 	@touch $@
+
+compare-providers: install
+	@for provider in spot reserved by-result; do \
+		$(BIN)/tenure rehearse examples/providers/$$provider.yaml --out out/providers/$$provider >/dev/null || exit; \
+	done
+	$(BIN)/tenure compare out/providers/spot out/providers/reserved out/providers/by-result \
+		--out out/providers/comparison.html
+
+compare-pooling: install
+	@for workload in shifting steady; do \
+		printf '\n== Workload: %s ==\n\n' $$workload; \
+		for pool in pooled fixed; do \
+			$(BIN)/tenure rehearse examples/pooling/$$workload-$$pool.yaml --out out/$$workload/$$pool >/dev/null || exit; \
+		done; \
+		$(BIN)/tenure compare out/$$workload/pooled out/$$workload/fixed --costs examples/pooling/costs.yaml \
+			--out out/$$workload/comparison.html || exit; \
+	done
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,4 @@
+# Demand is even between the two hosts throughout.
+pool: fixed.yaml
+contract: contract.yaml
+jobs: steady.csv

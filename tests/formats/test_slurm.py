@@ -57,7 +57,7 @@ def test_any_delimiter_gives_the_same_rows(read, delimiter):
         table(SubmitLine="sbatch --wrap 'ls\nls | wc'"),
         table(JobName='"quoted'),
         "$ sacct -P\n\n" + table() + "|||\n" + table(JobID="7_1.batch", Account=""),
-        table().replace("JobID", "JOBID").replace("AllocTRES", " alloctres "),
+        table(Account="LAB").replace("JobID", "JOBID").replace("AllocTRES", " alloctres "),
     ],
     ids=["parsable", "pipes", "name on two lines", "command on two lines", "quote", "title and step", "case"],
 )
@@ -84,6 +84,7 @@ def test_a_row_that_can_be_read_two_ways_is_refused(read):
         (table().split("\n")[0], "holds no job"),
         (table().split("\n")[1], "no header row"),
         (table()[:-70], "cut short"),
+        (table(JobID="#N/A"), "is not a job's id"),
         (table(State="DONE"), "State: 'DONE' is not a state"),
         (table(Start="Ystday 10:00"), "SLURM_TIME_FORMAT"),
         (table(End="2025-01-01T00:00:00"), "ends before it starts"),

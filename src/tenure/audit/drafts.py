@@ -16,8 +16,8 @@ NO_CONTRACT = Contract(classes={}, tenants={})
 
 def in_its_names(history: History, contract: Contract) -> History:
     """Slurm keeps accounts and QOS in lower case, however they were first written."""
-    tenants = {name.casefold(): name for name in contract.tenants} | {name: name for name in contract.tenants}
-    classes = {name.casefold(): name for name in contract.classes} | {name: name for name in contract.classes}
+    tenants = {name.lower(): name for name in contract.tenants} | {name: name for name in contract.tenants}
+    classes = {name.lower(): name for name in contract.classes} | {name: name for name in contract.classes}
     if all(key == name for names in (tenants, classes) for key, name in names.items()):
         return history
     jobs = [

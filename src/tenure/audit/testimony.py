@@ -123,6 +123,5 @@ def hear(history: History, reports: Reports, remarks: Remarks) -> dict[tuple[str
         remarks.notes.append(
             f"Progress is not used for {jobs_named(unknown)}: not among the period's GPU jobs."
         )
-    for file in reports.cut_short:
-        remarks.warnings.append(f"The last line of {file!r} is half-written, and is not used.")
+    remarks.warnings.extend(reports.warnings)
     return heard

@@ -54,8 +54,7 @@ class Report(Struct, frozen=True, gc=False):
 class Reports(Struct, frozen=True):
     by_job: dict[str, list[Report]] = {}
     """Each in order of time."""
-    cut_short: list[str] = []
-    """Files whose last line was half-written, and was passed over."""
+    warnings: list[str] = []
 
 
 def read_progress(paths: Iterable[Path | str], zone: tzinfo = UTC) -> Reports:
@@ -63,6 +62,8 @@ def read_progress(paths: Iterable[Path | str], zone: tzinfo = UTC) -> Reports:
     problems: list[Problem] = []
     for path in paths:
         lines = read_text(path, limit_bytes=MAX_PROGRESS_BYTES).split("\n")
+        if not any(map(str.strip, lines)):
+            reports.warnings.append(f"{path} holds no progress report.")
         for number, line in enumerate(lines, 1):
             if not (line := line.strip().lstrip("\ufeff")):
                 continue
@@ -73,7 +74,7 @@ def read_progress(paths: Iterable[Path | str], zone: tzinfo = UTC) -> Reports:
                 problems.append(Problem(error.cause, error.remedy, str(path), number))
             except (msgspec.DecodeError, RecursionError, ArithmeticError):
                 if 1 < number == len(lines) and line.startswith("{") and not line.endswith("}"):
-                    reports.cut_short.append(str(path))
+                    reports.warnings.append(f"The last line of {path} is half-written, and is not used.")
                 else:
                     problems.append(Problem("this line is not a JSON object", _EXAMPLE, str(path), number))
             if len(problems) >= MAX_PROBLEMS:

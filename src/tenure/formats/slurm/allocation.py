@@ -11,6 +11,7 @@ from msgspec import Struct
 from tenure.formats import hostlist
 from tenure.formats.spelling import SpellingError, quoted
 from tenure.formats.times import parse_timestamp
+from tenure.formats.values import parse_name
 from tenure.model.time import SECOND, Duration, Instant
 
 COMMAND: Final = (
@@ -86,6 +87,11 @@ class Allocation(Struct, frozen=True, kw_only=True, gc=False):
     requested: Resources | None = None
     allocated: Resources | None = None
     line: int | None = None
+
+
+def parse_slurm_name(text: str) -> str:
+    """Slurm ignores case in the names of clusters, accounts and QOS."""
+    return parse_name(text).lower()
 
 
 def parse_job_id(text: str) -> str:

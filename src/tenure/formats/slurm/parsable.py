@@ -16,9 +16,9 @@ from tenure.formats.slurm.allocation import RUN_INSTEAD, Allocation
 from tenure.formats.spelling import SpellingError, listed, quoted
 from tenure.formats.table import MAX_TITLE_LINES
 from tenure.formats.times import parse_duration
-from tenure.formats.values import parse_name, parse_whole
+from tenure.formats.values import parse_whole
 from tenure.model.errors import InputError, Problem
-from tenure.model.time import MINUTE, SECOND, Duration
+from tenure.model.time import MINUTE, SECOND, Duration, Instant
 
 MAX_COLUMNS: Final = 200
 MAX_STRAY_DELIMITERS: Final = 100
@@ -50,6 +50,7 @@ _FREE_TEXT: Final = re.compile(
     r"jobname|\w*comment|submitline|workdir|constraints|container|extra|std\w+|wckey"
 )
 _SPACED: Final = re.compile(r"jobid|state|nodelist|flags|partition|licenses|\w*tres\w*")
+_ZONED: Final = re.compile(r":[0-9.]+ ?(?:Z|UTC|GMT|[-+][0-9:]+)$", re.IGNORECASE)
 _KNOWN: Final = "|".join(sorted([*_FIELDS, "JobName", "User", "Partition"], key=len, reverse=True))
 _DELIMITERS: Final = (r'^"?\w+"?(\W+?)"?\w', rf"^(?>{_KNOWN})(.+?)(?:{_KNOWN})")
 
@@ -64,13 +65,11 @@ def _optional(parse: Parser) -> Parser:
     return lru_cache(maxsize=4096)(lambda text: parse(text) if text else None)
 
 
-def _parsers(zone: tzinfo) -> dict[str, Parser]:
+def _parsers(parse_time: Parser) -> dict[str, Parser]:
     return {
         **dict.fromkeys(("JobID", "JobIDRaw"), spelt.parse_job_id),
-        **dict.fromkeys(("Cluster", "Account", "QOS"), _optional(parse_name)),
-        **dict.fromkeys(
-            ("Submit", "Eligible", "Start", "End"), _optional(partial(spelt.parse_time, zone=zone))
-        ),
+        **dict.fromkeys(("Cluster", "Account", "QOS"), _optional(spelt.parse_slurm_name)),
+        **dict.fromkeys(("Submit", "Eligible", "Start", "End"), _optional(parse_time)),
         **dict.fromkeys(
             ("Elapsed", "ElapsedRaw", "Suspended"), _optional(partial(parse_duration, unit=SECOND))
         ),
@@ -85,10 +84,13 @@ def _parsers(zone: tzinfo) -> dict[str, Parser]:
 
 class Parsable:
     def __init__(self, text: str, file: str, zone: tzinfo) -> None:
+        self.zoneless = False
+        """Whether a time that was read named no zone."""
+        self._zone = zone
         self._file = file
         self._lines = text.split("\n")
         self._header, self._delimiter, self._columns = self._find_header()
-        parsers = _parsers(zone)
+        parsers = _parsers(self._time)
         self._read = {
             index: (_HEADINGS[column], parsers[_HEADINGS[column]])
             for index, column in enumerate(self._columns)
@@ -145,9 +147,11 @@ class Parsable:
         width, free = len(self._columns), [bool(_FREE_TEXT.fullmatch(name)) for name in self._columns]
         lines = enumerate(self._lines[self._header + 1 :], self._header + 2)
         for number, line in lines:
-            if not line.strip(blank) or line.strip() == header or line.startswith(("sacct: ", "#")):
+            if not line.strip(blank) or line.strip() == header:
                 continue
             cells = self._split(line)
+            if len(cells) < width and line.startswith(("sacct: ", "# ")):
+                continue
             if len(cells) < width and free[-1] and self._is_only_text(cells, number):
                 continue
             while len(cells) < width and free[len(cells) - 1] and (more := next(lines, None)):
@@ -169,7 +173,7 @@ class Parsable:
             cells = next(
                 csv.reader([line], delimiter=self._delimiter, skipinitialspace=self._delimiter != " ")
             )
-            if len(cells) == len(self._columns):
+            if len(cells) >= len(self._columns):
                 return cells
         return line.split(self._delimiter)
 
@@ -183,6 +187,12 @@ class Parsable:
                 raise SpellingError(f"{heading}: {error.cause}", remedy) from None
         values.setdefault("job", values.get("raw"))
         return Allocation(**values)
+
+    def _time(self, text: str) -> Instant | None:
+        time = spelt.parse_time(text, self._zone)
+        if not self.zoneless and time and not text.isdigit() and not _ZONED.search(text):
+            self.zoneless = True
+        return time
 
     def _realigned(self, cells: list[str]) -> list[str]:
         width, stray = len(self._columns), len(cells) - len(self._columns)

@@ -20,8 +20,6 @@ from tenure.model.errors import InputError, Problem
 
 MAX_HISTORY_BYTES: Final = 1024 * MIB
 
-_ZONELESS: Final = re.compile(r"[-/.]\d\d(?:\d\d)?[T ]\d?\d:\d\d:\d\d(?![\d.]*(?:Z|[-+]\d\d:?\d\d| UTC))")
-
 
 class Sacct(Struct, frozen=True):
     file: str
@@ -36,16 +34,17 @@ def read_sacct(path: Path | str, zone: tzinfo = UTC) -> Sacct:
     text, file = read_text(path, limit_bytes=MAX_HISTORY_BYTES), str(path)
     problems: list[Problem] = []
     if re.match(r"\s*[{\[]", text):
-        rows, headings, zoneless = as_json.allocations(text, file, problems), as_json.HEADINGS, False
+        table, rows = None, as_json.allocations(text, file, problems)
     else:
         table = Parsable(text, file, zone)
-        rows, headings = table.allocations(problems), table.headings
-        zoneless = bool(_ZONELESS.search(text, 0, 100_000))
+        rows = table.allocations(problems)
     allocations = list(_checked(rows, file, problems))
     if problems:
         raise InputError(problems[:MAX_PROBLEMS])
     _check_whole(allocations, file)
-    return Sacct(file, allocations, headings, zoneless)
+    return Sacct(
+        file, allocations, table.headings if table else as_json.HEADINGS, bool(table and table.zoneless)
+    )
 
 
 def _checked(rows: Iterable[Allocation], file: str, problems: list[Problem]) -> Iterator[Allocation]:

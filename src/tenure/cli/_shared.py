@@ -3,10 +3,37 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead.")
+
+
+class Parsed(click.ParamType[Any]):
+    """An option that is spelt as in a scenario file. Its parser is imported only when it is used."""
+
+    def __init__(self, name: str, module: str, parser: str) -> None:
+        self.name, self._module, self._parser = name, f"tenure.formats.{module}", parser
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str):
+            return value
+        parse = getattr(import_module(self._module), self._parser)
+        return self.read(lambda: parse(value), param.opts[0] if param else self.name)
+
+    @staticmethod
+    def read(parse: Callable[[], Any], option: str) -> Any:
+        from tenure.formats.spelling import SpellingError
+
+        try:
+            return parse()
+        except SpellingError as error:
+            raise click.BadParameter(". ".join(filter(None, (error.cause, error.remedy))), param_hint=option) from None
+
+
+DURATION = Parsed("duration", "times", "parse_duration")
 
 
 def print_json(document: object) -> None:

@@ -75,6 +75,10 @@ class Configuration(Struct, frozen=True, kw_only=True, omit_defaults=True):
     versions: dict[str, str] = {}
     """The versions that it was qualified with, by component. It lapses when the fabric reports another."""
 
+    @property
+    def qualified(self) -> bool:
+        return self.evidence is Evidence.QUALIFIED
+
 
 class PooledGpu(Struct, frozen=True, kw_only=True):
     name: str

@@ -23,7 +23,9 @@ def _smallest_share(site: Site, needs: Needs, gpus: int) -> tuple[Amount, frozen
 
     def least(stated: Callable[[Host], int | None]) -> int:
         totals = ((stated(host), share(device), host) for host, device in offers)
-        return min((total * gpus * part // site.seats(host) for total, part, host in totals if total), default=0)
+        return min(
+            (total * gpus * part // site.seats(host) for total, part, host in totals if total), default=0
+        )
 
     size = gpus * GPU + least(attrgetter("millicpus")) * MILLICPU + least(attrgetter("memory_bytes")) * BYTE
     return size, frozenset(split(device)[0] for _, device in offers)
@@ -68,8 +70,8 @@ class Blocks:
     def taken(self, used: Amount) -> int:
         """How many blocks an amount on one host takes."""
         blocks = -(-count(used, GPU) // self.reservation.gpus)
-        for of, share in self._limits:
-            blocks = max(blocks, -(-count(used, of) // share))
+        for of, each in self._limits:
+            blocks = max(blocks, -(-count(used, of) // each))
         return blocks
 
     def shortfall(self, job: Job) -> tuple[str, str] | None:

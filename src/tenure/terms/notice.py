@@ -26,3 +26,8 @@ def may_borrow(borrower: ServiceClass, lender: ServiceClass, handover: Duration,
     lead = lead_time(borrower, handover)
     in_time = lead < FOREVER and (lender.within is None or lead + move <= lender.within)
     return borrower.sharing.borrow and lender.sharing.lend and in_time
+
+
+def lease_notice(terms: ServiceClass) -> Duration:
+    """The warning under the `notice` disposition. A class that is never preempted has no notice of its own."""
+    return CLOSING_NOTICE if terms.notice is None else terms.notice

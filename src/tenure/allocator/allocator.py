@@ -1,0 +1,420 @@
+"""The allocator as the engine sees it: tell it what happened, then let it `decide`."""
+
+from collections.abc import Callable, Mapping
+from itertools import count
+
+from tenure.allocator.admission import Admission, Screening, describe
+from tenure.allocator.backlog import Backlog
+from tenure.allocator.bins import Bin
+from tenure.allocator.booking import Booking
+from tenure.allocator.capacity import Capacity
+from tenure.allocator.desk import Desk
+from tenure.allocator.earmarks import Earmarks
+from tenure.allocator.fairshare import FairShare
+from tenure.allocator.hardware import Hardware
+from tenure.allocator.layout import Layout, blocks_of
+from tenure.allocator.outside import Outside
+from tenure.allocator.planner import Planner
+from tenure.allocator.policies import POLICIES, Static
+from tenure.allocator.pooled import Wiring
+from tenure.allocator.promotion import Promotion
+from tenure.allocator.reasons import Reasons
+from tenure.allocator.records import CARD, Hold, Orders, Phase, Pledge, Share, Ticket
+from tenure.allocator.seating import Attempt, Seating
+from tenure.allocator.windows import Windows
+from tenure.model.events import RunStarted
+from tenure.model.job import Job
+from tenure.model.refusal import Reason, Refusal
+from tenure.model.time import FOREVER, Instant, format_duration
+from tenure.terms.dues import Dues
+from tenure.terms.eligibility import Site
+from tenure.terms.line import Line
+from tenure.terms.notice import CLOSING_NOTICE
+
+
+class Allocator:
+    def __init__(
+        self,
+        site: Site,
+        dues: Dues,
+        wirings: Mapping[str, Wiring],
+        orders: Orders,
+        now: Instant,
+        policy: str = "contract",
+        sort_key: Callable[[str], int] | None = None,
+    ) -> None:
+        kind = POLICIES[policy]
+        self.site, self.dues, self.orders = site, dues, orders
+        self.tickets: dict[str, Ticket] = {}
+        self.capacity = capacity = Capacity(site, now)
+        self.hardware = Hardware(capacity, wirings)
+        self.admission = Admission(self.hardware, lends=kind.lends, counts_only=not kind.lays_out)
+        layout = Layout(capacity)
+        self.booking = Booking(layout, self.hardware, dues.blocks.values(), lends=kind.lends)
+        for pledge in self.booking.pledges:
+            pledge.laid_out = kind.lays_out
+        self.earmarks, self.fair = Earmarks(capacity), FairShare(site.contract, now)
+        seating = Seating(layout, self.hardware, self.earmarks, movable=kind.lends)
+        self.desk = Desk(Planner(seating), self.fair, orders, self._enqueue)
+        self.backlog = Backlog(self.fair, by_share=kind.lends)
+        self.policy = kind(self.desk, self.tickets, self._dequeue)
+        if isinstance(self.policy, Static):
+            self.policy.sort_key = sort_key
+        self.outside = Outside(self.desk, self.policy, self.backlog, self._dequeue)
+        self.promotion = Promotion(self.desk, self.policy)
+        self.reasons = Reasons(self.outside)
+        self._order = count()
+        self._joining: list[Ticket] = []
+        self._promised: list[Ticket] = []
+        self._to_serve: dict[Line, None] = {}
+
+    def open(self) -> None:
+        """Lays out the reservations. After a restart, call it once the runs that stand have been restored."""
+        if self.policy.lays_out:
+            self.booking.lay_out()
+        self.windows = Windows(self.desk, self.booking, self._window_closed)
+        self.windows.may_demote = self._may_demote
+        self.windows.homeless = {
+            each: None for each in self.booking.pledges if each.homeless and each.laid_out
+        }
+        self.capacity.suspect.update(dict.fromkeys(bin for bin in self.capacity.bins if bin.holds))
+        self._to_serve = dict.fromkeys(self.dues.lines.values())
+
+    # What happened.
+
+    def advance(self, now: Instant) -> None:
+        self.capacity.now = now
+        if self.fair.advance(now):
+            self.backlog.rescore()
+
+    def ticket(self, job: Job) -> Ticket:
+        """A job's standing with the allocator. It takes no part in any decision until it is enrolled."""
+        entry, want = self.dues.entries.get(job.name), self.admission.want(job, job.service_class)
+        outside: str | None = job.service_class
+        if (job.tenant, job.service_class) in self.dues.lines:
+            outside = want.terms.sharing.overflow
+        other = (
+            want if outside == job.service_class else self.admission.want(job, outside) if outside else None
+        )
+        return Ticket(job, next(self._order), want, other, entry)
+
+    def submit(self, job: Job) -> None:
+        ticket = self.ticket(job)
+        if refusal := self._objection(ticket):
+            self.orders.refuse(ticket, refusal)
+        elif ticket.outside is ticket.want and ticket.want.terms.within is not None:
+            ticket.deadline = self.capacity.now + ticket.want.terms.within
+            self._promised.append(ticket)
+        else:
+            self.orders.admit(ticket)
+            self.enrol(ticket)
+
+    def screening(self, ticket: Ticket) -> Screening:
+        return self.admission.screen(ticket.want if ticket.entry else ticket.outside or ticket.want)
+
+    def _objection(self, ticket: Ticket) -> Refusal | None:
+        job, want = ticket.job, ticket.want if ticket.entry else ticket.outside or ticket.want
+        if refusal := self.admission.objection(job, want, covered=ticket.entry is not None):
+            return refusal
+        if ticket.entry:
+            return None
+        if ticket.outside:
+            return self.fair.accounts[job.tenant].cap_against(want.size, alone=True)
+        line = self.dues.lines[job.tenant, job.service_class]
+        shortfall = line.reservations[0].shortfall(job) if line.reservations else None
+        needed, found = shortfall or ("a window that has not closed", "none")
+        return Refusal(Reason.NOT_COVERED, f"tenants.{job.tenant}.reservations", needed, found)
+
+    def enrol(self, ticket: Ticket) -> None:
+        self.tickets[ticket.job.name] = ticket
+        self._enqueue(ticket)
+
+    def resume(self, job: Job, promised_at: Instant | None) -> None:
+        """Takes over a job that was waiting before a restart."""
+        ticket = self.ticket(job)
+        if promised_at is not None and ticket.outside is ticket.want and ticket.want.terms.within is not None:
+            ticket.deadline = promised_at + ticket.want.terms.within
+        self.enrol(ticket)
+
+    def restore(
+        self, job: Job, run: RunStarted, gpus: dict[str, tuple[str, ...]], placed: Instant, saved: Instant
+    ) -> None:
+        """Takes over a run that was started before a restart."""
+        desk, cards, ticket = self.desk, self.hardware.cards, self.ticket(job)
+        pledge = self.policy.pledges[self.dues.blocks[run.reservation]] if run.reservation else None
+        hold = desk.hold(ticket, pledge, Phase.RUNNING)
+        desk.stamp(hold, placed)
+        hold.device, hold.gpus, hold.saved = run.model or "", gpus, saved
+        if not pledge:
+            hold.run_as(hold.want.terms, run.at, self.capacity.handover)
+            self.runs_on(hold)
+        for host, names in gpus.items():
+            pooled = sum(name in cards and cards[name].movable for name in names)
+            workers = run.workers[host] if run.workers else len(job.workers)
+            desk.seating.restore(hold, self.capacity.named[host], Share(len(names), pooled, workers))
+        self.tickets[job.name] = ticket
+        desk.adopt(hold)
+        self.hardware.occupy(hold)
+
+    def confirm(self, name: str) -> bool:
+        """A grant's GPUs are in place. False, and the grant is revoked, if starting now is no longer safe."""
+        hold = self._hold(name)
+        hold.phase = Phase.GRANTED
+        if self.desk.still_safe(hold, self.capacity.now) or hold.firm:
+            return True
+        self.desk.revoke(hold, "the move took so long that the loan is no longer safe")
+        return False
+
+    def started(self, name: str) -> Hold:
+        hold, now = self._hold(name), self.capacity.now
+        hold.phase, hold.ticket.deadline = Phase.RUNNING, None
+        if hold.starts != now:
+            self.desk.stamp(hold, now)
+        if self.hardware.cards:
+            for switch in self.hardware.switches_under(hold):
+                self._changed(self.hardware.recount(switch))
+        self.runs_on(hold)
+        if hold.summons:
+            self.desk.timers.at(max(now, hold.warn_from), self.desk.serve_summons, hold)
+        return hold
+
+    def runs_on(self, hold: Hold) -> None:
+        """A run has begun: afresh, by promotion or by demotion."""
+        if not hold.pledge and hold.ticket.entry:
+            self.promotion.overflowing.setdefault(hold.ticket.entry.line, {})[hold.ticket] = None
+        elif hold.pledge and hold.pledge.closes - CLOSING_NOTICE <= self.capacity.now:
+            self.desk.timers.at(self.capacity.now, self._prepare_for_close, hold)
+
+    def _prepare_for_close(self, hold: Hold) -> None:
+        if hold.pledge and hold.ticket.hold is hold:
+            self.windows.prepare_for_close(hold, hold.pledge)
+
+    def saved(self, name: str) -> None:
+        self._hold(name).saved = self.capacity.now
+
+    def departs(self, name: str, stop_at: Instant) -> None:
+        """The engine will stop a run for a reason of its own."""
+        self.desk.departs(self._hold(name), stop_at)
+
+    def ended(self, name: str, *, waits_again: bool) -> None:
+        ticket = self.tickets[name]
+        hold = self._hold(name)
+        if ticket.entry and not hold.pledge:
+            self.promotion.overflowing.get(ticket.entry.line, {}).pop(ticket, None)
+        self.desk.release(hold)
+        if waits_again:
+            self._enqueue(ticket)
+        else:
+            del self.tickets[name]
+
+    def revoke(self, name: str, reason: str) -> None:
+        self.desk.revoke(self._hold(name), reason)
+
+    def cancel(self, name: str) -> None:
+        """Forgets a job that is not running."""
+        self._promised = [each for each in self._promised if each.job.name != name]
+        if ticket := self.tickets.pop(name, None):
+            if ticket.hold:
+                self.desk.revoke(ticket.hold, "the job was cancelled")
+            self._dequeue(ticket)
+
+    def _hold(self, name: str) -> Hold:
+        hold = self.tickets[name].hold
+        if not hold:
+            raise LookupError(f"{name} holds nothing")
+        return hold
+
+    def set_hardware(
+        self,
+        closed: set[str],
+        cut_off: set[str],
+        failed: set[str],
+        data: set[str],
+        wirings: Mapping[str, Wiring],
+    ) -> None:
+        """Says which hosts take no work and give up no GPU, which fixed GPUs are out, and how fabrics stand."""
+        hardware, named = self.hardware, self.capacity.named
+        hosts = (closed ^ hardware.closed) | (cut_off ^ hardware.cut_off)
+        hosts |= {name.rpartition("/")[0] for name in failed ^ hardware.failed}
+        hardware.closed, hardware.cut_off, hardware.failed = closed, cut_off, failed
+        for name, switch in hardware.switches.items():
+            if wirings[name] != switch.wiring:
+                if wirings[name].qualified != switch.wiring.qualified:
+                    self.admission.forget()
+                switch.wiring = wirings[name]
+                self._changed(hardware.recount(switch))
+        for host in sorted(hosts):
+            self._changed(hardware.equip(named[host]))
+        if data != self.policy.closed_data:
+            self.policy.closed_data = data
+            self.desk.freed = -1
+            for claim in [each for each in self.desk.claims if each.want.needs.data in data]:
+                self.desk.revoke(claim, "its data class is closed")
+
+    def running_on(self, hosts: set[str], gpus: set[str]) -> list[str]:
+        """The jobs that run on any of these hosts or GPUs."""
+        cards, named = self.hardware.cards, self.capacity.named
+        holds = [hold for host in sorted(hosts) for hold in named[host].holds]
+        for gpu in sorted(gpus):
+            near = [cards[gpu].holder] if gpu in cards else named[gpu.rpartition("/")[0]].holds
+            holds += [hold for hold in near if hold and any(gpu in names for names in hold.gpus.values())]
+        return [hold.ticket.job.name for hold in holds if hold.phase is Phase.RUNNING]
+
+    def eligible_hosts(self, ticket: Ticket) -> list[str]:
+        return [bin.name for hosts in ticket.want.hosts.values() for bin in self.capacity.members(hosts)]
+
+    def _changed(self, bins: list[Bin]) -> None:
+        for bin in bins:
+            self.desk.note_change(bin)
+            self.capacity.suspect[bin] = None
+            self.earmarks.drop_on(bin)
+
+    # What to do about it.
+
+    def next_wake(self) -> Instant:
+        return min(self.desk.timers.next(), self.dues.next_alarm())
+
+    def decide(self) -> None:
+        desk, dues = self.desk, self.dues
+        while True:
+            desk.timers.fire(self.capacity.now)
+            if desk.freed or self.capacity.suspect:
+                self._use_freed_room()
+            for line in list(dues.changed) if self.promotion.overflowing else ():
+                self.promotion.promote(line)
+            if desk.to_review:
+                desk.review_claims()
+            if dues.changed or self._to_serve:
+                self._serve_lines()
+            if self._joining:
+                self._join_backlog()
+            if self._promised:
+                self._serve_promised()
+            if self._unsettled():
+                continue
+            if self.backlog.worth_a_look:
+                self.outside.serve()
+            if not self._unsettled():
+                return
+
+    def _unsettled(self) -> bool:
+        desk = self.desk
+        pending = desk.freed or desk.to_review or self._to_serve or self._joining or self.capacity.suspect
+        return bool(pending or self.dues.changed or desk.timers.next() <= self.capacity.now)
+
+    def _use_freed_room(self) -> None:
+        desk = self.desk
+        freed, desk.freed = desk.freed, 0
+        self.windows.heal(retry=bool(freed))
+        if not freed:
+            return
+        self.backlog.unblock()
+        self._to_serve |= self.policy.stalled
+        if desk.claims:
+            desk.review_claims()
+            self.capacity.refresh()
+            for claim in list(desk.claims):
+                if self.capacity.free[claim.device].at_least(claim.want.workers[-1]) & freed:
+                    self._start_elsewhere(claim)
+
+    def _start_elsewhere(self, claim: Hold) -> None:
+        """A claimant takes free GPUs if they turn up before its victims have left."""
+        desk, pledge = self.desk, claim.pledge
+        if claim not in desk.claims or (
+            pledge and sum(h.phase is not Phase.RUNNING for h in pledge.holds) > 1
+        ):
+            return
+        mark, hold = desk.journal.mark(), desk.hold(claim.ticket, pledge, Phase.GRANTED)
+        desk.seating.unseat(claim)
+        attempt = Attempt(hold, self.capacity.now)
+        if desk.planner.on_free_gpus(attempt) and self.hardware.ready_at(hold, hold.starts) == hold.starts:
+            desk.withdraw(claim)
+            desk.freed = -1
+            desk.commit(attempt)
+        else:
+            desk.journal.undo(mark)
+
+    def _serve_lines(self) -> None:
+        dues, lines = self.dues, self._to_serve
+        for line in list(dues.changed):
+            before = line.due.copy()
+            dues.judge(line)
+            lines[line] = None
+            for entry in before:
+                if not entry.due:
+                    self._enqueue(self.tickets[entry.job.name])
+        self._to_serve = {}
+        in_order = sorted(lines, key=_first_due) if self.policy.stalled else lines
+        for line in in_order:
+            self.policy.stalled.pop(line, None)
+            if line.waiting:
+                self.policy.serve(line)
+
+    def _enqueue(self, ticket: Ticket) -> None:
+        self._joining.append(ticket)
+        if ticket.entry:
+            self._to_serve[ticket.entry.line] = None
+            self.policy.joined(ticket)
+
+    def _join_backlog(self) -> None:
+        joining, self._joining = self._joining, []
+        for ticket in joining:
+            if ticket.hold or ticket in self.backlog or ticket.job.name not in self.tickets:
+                continue
+            entry = ticket.entry
+            covered = entry is not None and any(each in entry.line.reservations for each in entry.covered_by)
+            if ticket.deadline is not None and self._keep_promise(ticket, ticket.deadline):
+                continue
+            if ticket.outside and (self.policy.lends or not covered):
+                ticket.deadline = None
+                self.backlog.add(ticket, ticket.outside, overflow=covered)
+            elif not covered:
+                del self.tickets[ticket.job.name]
+                self.orders.expire(ticket)
+
+    def _dequeue(self, ticket: Ticket) -> None:
+        self.backlog.remove(ticket)
+        if self.earmarks.of and self.earmarks.drop(ticket):
+            self.backlog.unblock()
+
+    def _keep_promise(self, ticket: Ticket, deadline: Instant) -> bool:
+        attempt = self.outside.plan_promised(ticket, ticket.want, deadline)
+        if attempt:
+            self.desk.commit(attempt)
+        return attempt is not None
+
+    def _serve_promised(self) -> None:
+        promised, self._promised = self._promised, []
+        for ticket in sorted(promised, key=lambda t: (-t.want.rank[0], -t.want.rank[1], t.order)):
+            terms, within = ticket.want.terms, ticket.want.terms.within or 0
+            if attempt := self.outside.plan_promised(ticket, ticket.want, self.capacity.now + within):
+                self.tickets[ticket.job.name] = ticket
+                self.orders.admit(ticket)
+                self.desk.commit(attempt)
+                continue
+            needed = f"{describe(ticket.want)} within {format_duration(within)}"
+            found = self.reasons.of(ticket, thorough=False).found
+            self.orders.refuse(
+                ticket, Refusal(Reason.PROMISE_IMPOSSIBLE, f"classes.{terms.name}.start", needed, found)
+            )
+
+    def _may_demote(self, hold: Hold) -> bool:
+        """Runs that are already set to go on count against the cap on borrowing."""
+        cap = self.site.contract.tenants[hold.ticket.job.tenant].max_borrowed
+        if cap is None or not hold.pledge:
+            return True
+        staying = sum(each.want.size for each in hold.pledge.holds if each.gone_at > hold.gone_at)
+        return self.fair.accounts[hold.ticket.job.tenant].borrowed + staying + hold.want.size <= cap * CARD
+
+    def _window_closed(self, pledge: Pledge) -> None:
+        own = blocks_of(pledge).reservation
+        for entry in self.dues.lines[own.tenant, own.service_class].waiting:
+            if ticket := self.tickets.get(entry.job.name):
+                self.backlog.remove(ticket)
+                self._joining.append(ticket)
+        for switch in self.hardware.switches.values():
+            self._changed(self.hardware.recount(switch))
+
+
+def _first_due(line: Line) -> Instant:
+    return line.due[0].due.at if line.due and line.due[0].due else FOREVER

@@ -1,0 +1,255 @@
+"""A hold's life: planned, claimed, granted, running, warned, gone. Everything that changes one is here."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, Final
+
+from tenure.allocator.bins import Bin
+from tenure.allocator.fairshare import FairShare
+from tenure.allocator.planner import Planner
+from tenure.allocator.records import Heed, Hold, HostSet, Orders, Phase, Pledge, Ticket, Want
+from tenure.allocator.seating import Attempt
+from tenure.allocator.victims import reprieve
+from tenure.model.events import Cause
+from tenure.model.time import FOREVER, SECOND, Instant
+
+EXIT_GRACE: Final = 30 * SECOND
+"""How long a stopped run may linger before plans that count on its going are made again."""
+
+
+class Timers:
+    def __init__(self) -> None:
+        self._heap: list[tuple[Instant, int, int, Callable[..., None], tuple[Any, ...]]] = []
+        self._order = count()
+
+    def at(self, when: Instant, action: Callable[..., None], *arguments: object, first: bool = False) -> None:
+        if when < FOREVER // 8:
+            heappush(self._heap, (when, not first, next(self._order), action, arguments))
+
+    def next(self) -> Instant:
+        return self._heap[0][0] if self._heap else FOREVER
+
+    def fire(self, now: Instant) -> None:
+        while self._heap and self._heap[0][0] <= now:
+            _, _, _, action, arguments = heappop(self._heap)
+            action(*arguments)
+
+
+class Desk:
+    def __init__(
+        self, planner: Planner, fair: FairShare, orders: Orders, requeue: Callable[[Ticket], None]
+    ) -> None:
+        self.planner, self.fair, self.orders, self.requeue = planner, fair, orders, requeue
+        self.seating, self.capacity, self.journal = planner.seating, planner.capacity, planner.journal
+        self.hardware = self.seating.hardware
+        self.timers = Timers()
+        self.claims: dict[Hold, None] = {}
+        self.freed: HostSet = 0
+        """Where room may have appeared since waiting jobs were last tried."""
+        self.to_review: dict[Hold, None] = {}
+        """Claims in whose bins something has changed."""
+        self.outside = self.reserved = 0
+        """All that is held or claimed, outside reservations and under them, in `CARD` units."""
+        self.on_grant: Callable[[Hold], None] = lambda _: None
+
+    def hold(self, ticket: Ticket, pledge: Pledge | None, phase: Phase, heed: Heed = Heed.ALL) -> Hold:
+        want: Want = ticket.want if pledge or not ticket.outside else ticket.outside
+        hold = Hold(ticket, want, pledge, phase, bool(pledge) or ticket.deadline is not None, heed)
+        if pledge:
+            hold.reserved_until = pledge.closes
+            hold.gone_at = min(FOREVER, pledge.closes + self.capacity.handover)
+        self.stamp(hold, self.capacity.now)
+        return hold
+
+    def stamp(self, hold: Hold, starts: Instant) -> None:
+        """Sets all that counts from a run's start."""
+        hold.starts = hold.ready_by = hold.saved = starts
+        if hold.want.limit < FOREVER:
+            hold.expires = starts + hold.want.limit + self.capacity.handover
+        if not hold.pledge and not hold.warned:
+            hold.run_as(hold.want.terms, starts, self.capacity.handover)
+
+    def still_safe(self, hold: Hold, starts: Instant) -> bool:
+        """Dates a planned hold by when it can really start, and checks its loans again."""
+        free_at = hold.starts
+        self.stamp(hold, starts)
+        if hold.phase is Phase.CLAIMED:
+            hold.starts = free_at
+        return not any(bin.strained(self.capacity.now, hold) for bin in hold.amounts)
+
+    def commit(self, attempt: Attempt) -> None:
+        """Carries out a plan."""
+        hold = attempt.hold
+        self.adopt(hold)
+        for bin in hold.amounts:
+            if bin.claims:
+                self.to_review.update(dict.fromkeys(bin.claims))
+        if hold.phase is not Phase.CLAIMED:
+            self._grant(hold)
+            return
+        self.claims[hold] = None
+        self.hardware.earmark(hold)
+        cause = Cause.RECLAIM if hold.pledge else Cause.PRIORITY
+        for victim in attempt.victims:
+            self.evict(victim, cause, hold.ticket.job.name)
+        self.timers.at(hold.starts, self._review_later, hold)
+
+    def adopt(self, hold: Hold) -> None:
+        self.journal.entries.clear()
+        hold.ticket.hold = hold
+        self.count(hold, 1)
+
+    def count(self, hold: Hold, sign: int) -> None:
+        self.fair.count(hold.ticket.job.tenant, sign * hold.want.size, reserved=hold.pledge is not None)
+        if not (pledge := hold.pledge):
+            self.outside += sign * hold.want.size
+            return
+        self.reserved += sign * hold.want.size
+        pledge.gpus_held += sign * hold.want.gpus
+        if sign > 0:
+            pledge.holds[hold] = None
+        else:
+            del pledge.holds[hold]
+
+    def _grant(self, hold: Hold) -> None:
+        self.hardware.assign(hold)
+        if self.hardware.cards and self.hardware.cards_of(hold):
+            hold.phase = Phase.MOVING
+        self.orders.grant(hold)
+        self.on_grant(hold)
+
+    def _review_later(self, claim: Hold) -> None:
+        if claim in self.claims:
+            self.to_review[claim] = None
+
+    def review_claims(self) -> None:
+        """Starts the claims that have room, the most pressing first, and drops those that never will."""
+        while self.to_review:
+            claims = sorted(
+                self.to_review, key=lambda h: (not h.pledge, not h.firm, h.starts, h.ticket.order)
+            )
+            self.to_review.clear()
+            for claim in claims:
+                if claim in self.claims and not self._start(claim) and self._hopeless(claim):
+                    self.withdraw(claim)
+                    self.requeue(claim.ticket)
+
+    def _start(self, claim: Hold) -> bool:
+        now, free_at = self.capacity.now, claim.starts
+        if not all(bin.holds_up(bin.held + amount) for bin, amount in claim.amounts.items()):
+            return False
+        if any(share.pooled and claim.device not in bin.reach for bin, share in claim.shares.items()):
+            return False
+        planned = claim.ready_by
+        self.capacity.recast(claim, Phase.GRANTED, claim.pledge)
+        if self.still_safe(claim, self.hardware.ready_at(claim, now)) or (claim.firm and now >= free_at):
+            del self.claims[claim]
+            self._grant(claim)
+            return True
+        self.capacity.recast(claim, Phase.CLAIMED, claim.pledge)
+        self.stamp(claim, planned)
+        claim.starts = free_at
+        return False
+
+    def _hopeless(self, claim: Hold) -> bool:
+        now = self.capacity.now
+        if any(share.pooled and claim.device not in bin.reach for bin, share in claim.shares.items()):
+            return True
+        if (
+            not claim.firm
+            and now >= claim.starts
+            and all(bin.holds_up(bin.held + a) for bin, a in claim.amounts.items())
+        ):
+            return True
+        return any(
+            bin.shuts_out(claim, now) if claim.firm else bin.strained(now, claim) for bin in claim.amounts
+        )
+
+    def withdraw(self, hold: Hold) -> None:
+        """Takes a hold out of its bins at once."""
+        self.note_freed(hold)
+        if hold.phase is not Phase.COOLING:
+            self.count(hold, -1)
+            hold.ticket.hold = None
+        self.claims.pop(hold, None)
+        switches = self.hardware.switches_under(hold) if self.hardware.cards else ()
+        self.hardware.release(hold)
+        self.seating.unseat(hold)
+        self.journal.entries.clear()
+        for switch in switches:
+            self.hardware.recount(switch)
+
+    def note_freed(self, hold: Hold) -> None:
+        for bin in hold.amounts:
+            self.note_change(bin)
+
+    def note_change(self, bin: Bin) -> None:
+        self.freed |= 1 << bin.index if bin.host else self.capacity.on_fabric
+        if bin.claims:
+            self.to_review.update(dict.fromkeys(bin.claims))
+
+    def release(self, hold: Hold) -> None:
+        """A run is seen gone. Its GPUs are free after the handover."""
+        if not self.capacity.handover:
+            self.withdraw(hold)
+            return
+        self.count(hold, -1)
+        hold.ticket.hold = None
+        self.unpledge(hold, Phase.COOLING)
+        hold.gone_at, hold.lead = self.capacity.now + self.capacity.handover, FOREVER
+        self.note_freed(hold)
+        self.timers.at(hold.gone_at, self.withdraw, hold, first=True)
+
+    def unpledge(self, hold: Hold, phase: Phase) -> None:
+        if hold.pledge and hold.pledge.laid_out:
+            self.seating.layout.give_back(hold.pledge, hold)
+            self.journal.entries.clear()
+        self.capacity.recast(hold, phase, None)
+        hold.reserved_until = -FOREVER
+
+    def revoke(self, hold: Hold, reason: str) -> None:
+        """Undoes a claim, or a grant whose job has not started."""
+        granted = hold.phase is not Phase.CLAIMED
+        self.withdraw(hold)
+        if granted:
+            self.orders.revoke(hold.ticket, reason)
+        self.requeue(hold.ticket)
+
+    def evict(self, victim: Hold, cause: Cause, claimant: str) -> None:
+        """Sends off a hold that has been doomed: now, or as soon as its terms allow."""
+        if victim.phase is Phase.MOVING and not victim.firm:
+            self.revoke(victim, f"its GPUs are needed for {claimant}")
+        elif victim.phase is Phase.RUNNING and victim.warn_from <= self.capacity.now:
+            self.warn(victim, self.capacity.now + victim.lead - self.capacity.handover, cause, claimant)
+        else:
+            victim.summons = (cause, claimant)
+            if victim.phase is Phase.RUNNING:
+                self.timers.at(victim.warn_from, self.serve_summons, victim)
+        for bin in victim.amounts:
+            self.capacity.stale[bin] = None
+
+    def serve_summons(self, victim: Hold) -> None:
+        if victim.phase is not Phase.RUNNING or victim.ticket.hold is not victim or not victim.summons:
+            return
+        summons, victim.summons = victim.summons, None
+        if victim.warn_from > self.capacity.now or not reprieve(victim, self.capacity.now):
+            victim.gone_at = victim.free_if_warned(self.capacity.now)
+            self.evict(victim, *summons)
+
+    def warn(self, hold: Hold, stop_at: Instant, cause: Cause, claimant: str | None) -> None:
+        self.departs(hold, stop_at)
+        self.orders.warn(hold.ticket, stop_at, cause, claimant)
+
+    def departs(self, hold: Hold, stop_at: Instant) -> None:
+        """Notes that a run will be stopped by a certain time."""
+        gone_at = stop_at + self.capacity.handover
+        hold.gone_at = min(hold.gone_at, gone_at) if hold.warned else gone_at
+        hold.warned, hold.lead, hold.summons = True, FOREVER, None
+        self.timers.at(stop_at + EXIT_GRACE, self._give_up_on, hold)
+
+    def _give_up_on(self, hold: Hold) -> None:
+        if hold.ticket.hold is hold:
+            hold.gone_at = hold.expires = FOREVER
+            self.note_freed(hold)
+            self.capacity.suspect.update(dict.fromkeys(hold.amounts))

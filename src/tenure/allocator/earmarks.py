@@ -1,0 +1,149 @@
+"""Hosts set aside for the first in line, so that a large job does not starve."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Final
+
+from tenure.allocator.bins import Bin
+from tenure.allocator.capacity import Capacity
+from tenure.allocator.records import Hold, HostSet, Ticket, Want
+from tenure.model.time import FOREVER, Instant
+from tenure.terms.amount import Amount, count
+
+_HOSTS_COMPARED: Final = 64
+_DOMAINS_COMPARED: Final = 8
+
+
+@dataclass(slots=True, eq=False)
+class Earmark:
+    ticket: Ticket
+    want: Want
+    amounts: dict[Bin, Amount]
+    hosts: HostSet
+
+    def ready_at(self) -> Instant:
+        """When limits will have made room; `FOREVER` if they do not say."""
+        return max(_room_at(bin, amount) for bin, amount in self.amounts.items())
+
+
+def _room_at(bin: Bin, amount: Amount) -> Instant:
+    load, at = bin.held + bin.claimed + amount, -FOREVER
+    for hold in sorted(bin.holds, key=Hold.leaves_at):
+        if bin.holds_up(load):
+            return at
+        load, at = load - bin.holds[hold], hold.leaves_at()
+    return at if bin.holds_up(load) else FOREVER
+
+
+class Earmarks:
+    def __init__(self, capacity: Capacity) -> None:
+        self.capacity = capacity
+        self.of: dict[Ticket, Earmark] = {}
+        self.bins: dict[Bin, Earmark] = {}
+
+    def let_pass(self, hold: Hold, bin: Bin, amount: Amount, pooled: int) -> bool:
+        """Whether a run may start here without delaying the job that the host is set aside for."""
+        if pooled and not self._harmless(hold, bin.islands[hold.device], pooled):
+            return False
+        return self._harmless(hold, bin, amount)
+
+    def _harmless(self, hold: Hold, bin: Bin, amount: Amount) -> bool:
+        earmark = self.bins.get(bin)
+        if not earmark or earmark.ticket is hold.ticket or hold.want.rank > earmark.want.rank:
+            return True
+        if hold.lead < FOREVER and hold.want.rank[0] < earmark.want.rank[0]:
+            return True
+        ready_at = earmark.ready_at()
+        if ready_at == FOREVER:
+            return bin.holds_up(bin.held + bin.claimed + earmark.amounts[bin] + amount)
+        staying = sum(each for other, each in bin.holds.items() if other.leaves_at() > ready_at)
+        return hold.expires <= ready_at or bin.holds_up(staying + bin.claimed + earmark.amounts[bin] + amount)
+
+    def drop(self, ticket: Ticket) -> bool:
+        earmark = self.of.pop(ticket, None)
+        for bin in earmark.amounts if earmark else ():
+            del self.bins[bin]
+        return earmark is not None
+
+    def drop_on(self, bin: Bin) -> None:
+        if earmark := self.bins.get(bin):
+            self.drop(earmark.ticket)
+
+    def is_first(self, want: Want) -> bool:
+        """Whether no job of this rank or above has hosts set aside that this one could use."""
+        return all(each.want.rank < want.rank for each in self._rivals(want))
+
+    def set_aside(self, probe: Hold) -> bool:
+        """Chooses the hosts that will have room soonest. False if no amount of waiting would give it room."""
+        plans = islice(filter(None, self._plans(probe)), _DOMAINS_COMPARED)
+        best = min(
+            plans, key=lambda plan: (plan.ready_at(), sum(len(b.holds) for b in plan.amounts)), default=None
+        )
+        if not best:
+            return False
+        for rival in self._rivals(probe.want):
+            self.drop(rival.ticket)
+        for bin in best.amounts:
+            self.drop_on(bin)
+            self.bins[bin] = best
+        self.of[probe.ticket] = best
+        return True
+
+    def _rivals(self, want: Want) -> list[Earmark]:
+        return [each for each in self.of.values() if any(each.hosts & hosts for hosts in want.hosts.values())]
+
+    def _plans(self, probe: Hold) -> Iterator[Earmark | None]:
+        capacity, want = self.capacity, probe.want
+        capacity.refresh()
+        for device, hosts in want.hosts.items():
+            if not want.may_borrow:
+                hosts &= capacity.unreserved[device].at_least(want.workers[-1]) | capacity.windowed
+            probe.device = device
+            for domain in capacity.domains(want.needs.levels if len(want.workers) > 1 else (), hosts):
+                yield self._plan(probe, hosts & domain)
+
+    def _plan(self, probe: Hold, hosts: HostSet) -> Earmark | None:
+        want, amounts = probe.want, dict[Bin, Amount]()
+        possible = (
+            b
+            for b in self.capacity.emptiest(probe.device, hosts)
+            if self._with(probe, b, want.workers[-1], {})
+        )
+        ranked = sorted(
+            islice(possible, len(want.workers) + _HOSTS_COMPARED),
+            key=lambda bin: (
+                _room_at(bin, bin.amount(probe.device, want.workers[0] + want.each, 0)),
+                # A service or a reservation's run may never end.
+                any(hold.pledge or hold.ticket.job.kind == "service" for hold in bin.holds),
+            ),
+        )
+        for gpus in want.workers:
+            more = next(filter(None, (self._with(probe, bin, gpus, amounts) for bin in ranked)), None)
+            if not more:
+                return None
+            amounts |= more
+        return Earmark(probe.ticket, want, amounts, sum(1 << bin.index for bin in amounts if bin.host))
+
+    def _with(self, probe: Hold, bin: Bin, gpus: int, so_far: dict[Bin, Amount]) -> dict[Bin, Amount] | None:
+        """What the job would have with one more worker here, if it could run there once others had left."""
+        device, had = probe.device, so_far.get(bin, 0)
+        lane = bin.units[device]
+        pooled = max(0, gpus - count(bin.cap, lane) + count(had, lane)) if device in bin.reach else 0
+        amounts = {bin: had + bin.amount(device, gpus + probe.want.each, pooled)}
+        if pooled:
+            island = bin.islands[device]
+            amounts[island] = so_far.get(island, 0) + pooled
+        return amounts if all(self._once_drained(b, probe, a) for b, a in amounts.items()) else None
+
+    def _once_drained(self, bin: Bin, probe: Hold, amount: Amount) -> bool:
+        drained = Bin(bin.name, bin.index, bin.host, ())
+        drained.cap, drained.guard, drained.plots, drained.plotted = (
+            bin.cap,
+            bin.guard,
+            bin.plots,
+            bin.plotted,
+        )
+        drained.holds = {hold: each for hold, each in bin.holds.items() if hold.pledge} | {probe: amount}
+        drained.held = sum(drained.holds.values())
+        return drained.holds_up(drained.held) and not drained.strained(self.capacity.now, probe)

@@ -1,0 +1,180 @@
+"""Where each reservation's blocks lie. An untaken block may move; every change here is journalled."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from tenure.allocator.bins import Bin
+from tenure.allocator.capacity import Capacity
+from tenure.allocator.records import Hold, HostSet, Pledge, Plot
+from tenure.terms.amount import GPU, Amount, count
+from tenure.terms.blocks import Blocks
+
+NO_PLOT: Final = Plot()
+
+
+def blocks_of(pledge: Pledge) -> Blocks:
+    if not pledge.blocks:
+        raise TypeError(f"{pledge.name} is maintenance, and has no blocks")
+    return pledge.blocks
+
+
+def unused(pledge: Pledge, plot: Plot) -> Amount:
+    return plot.blocks * blocks_of(pledge).size - plot.used
+
+
+class Layout:
+    def __init__(self, capacity: Capacity) -> None:
+        self.capacity = capacity
+        self.journal = capacity.journal
+        self.pledges: dict[Blocks, Pledge] = {}
+        self.vacated: Bin | None = None
+        """Where a block was last taken from: the likeliest home for one that it displaces."""
+
+    def put(self, pledge: Pledge, bin: Bin, plot: Plot) -> None:
+        self.journal.entries.append((self._put, (pledge, bin, pledge.plots.get(bin, NO_PLOT))))
+        self._put(pledge, bin, plot)
+
+    def _put(self, pledge: Pledge, bin: Bin, plot: Plot) -> None:
+        blocks, old = blocks_of(pledge), pledge.plots.pop(bin, NO_PLOT)
+        was_taken = blocks.taken(old.used) if old.used else 0
+        taken = blocks.taken(plot.used) if plot.used else 0
+        if plot.blocks:
+            pledge.plots[bin] = plot
+        if spare := taken * blocks.size - plot.used:
+            pledge.spare[bin] = spare
+        else:
+            pledge.spare.pop(bin, None)
+        if (old.blocks > was_taken) != (plot.blocks > taken):
+            pledge.idle ^= 1 << bin.index
+        pledge.homeless += old.blocks - plot.blocks
+        pledge.untaken += was_taken - taken
+        bin.taken += (taken - was_taken) * blocks.reservation.gpus * bin.units[pledge.device]
+        left = plot.blocks * blocks.size - plot.used
+        self.capacity.pledge(bin, pledge, bin.amount(pledge.device, left, plot.floating))
+        if plot.floating != old.floating:
+            island = bin.islands[pledge.device]
+            self.capacity.pledge(island, pledge, island.plots.get(pledge, 0) + plot.floating - old.floating)
+
+    def lift(self, pledge: Pledge, bin: Bin) -> None:
+        """Makes one untaken block homeless."""
+        plot, gpus = pledge.plots[bin], blocks_of(pledge).reservation.gpus
+        self.put(pledge, bin, Plot(plot.blocks - 1, plot.used, max(0, plot.floating - gpus)))
+
+    def lay(self, pledge: Pledge, bin: Bin) -> bool:
+        """Gives one homeless block a home on this host, if it is safe there."""
+        plot, now = pledge.plots.get(bin, NO_PLOT), self.capacity.now
+        for floating in range(blocks_of(pledge).reservation.gpus + 1 if pledge.floats_on(bin) else 1):
+            mark = self.journal.mark()
+            self.put(pledge, bin, Plot(plot.blocks + 1, plot.used, plot.floating + floating))
+            island_strained = floating and bin.islands[pledge.device].strained(now, for_=pledge)
+            if not island_strained and not bin.strained(now, for_=pledge):
+                return True
+            self.journal.undo(mark)
+        return False
+
+    def use(self, pledge: Pledge, bin: Bin, amount: Amount, floating: int) -> int | None:
+        """Takes room on a host, bringing untaken blocks there if need be, with `floating` pooled GPUs in all.
+
+        Returns how many of the GPUs taken are pooled; None if the reservation has no room.
+        """
+        blocks, plot = blocks_of(pledge), pledge.plots.get(bin, NO_PLOT)
+        brought = max(0, blocks.taken(plot.used + amount) - plot.blocks)
+        for lifted in range(brought):
+            if donors := pledge.idle & ~(1 << bin.index):
+                self.vacated = self.capacity.bins[donors.bit_length() - 1]
+                self.lift(pledge, self.vacated)
+            elif pledge.homeless <= lifted:
+                return None
+        if floating > brought * blocks.reservation.gpus:
+            return None
+        floating += plot.floating
+        fixed = count((plot.blocks + brought) * blocks.size - plot.used, GPU) - floating
+        pooled = max(0, count(amount, GPU) - fixed)
+        self.put(pledge, bin, Plot(plot.blocks + brought, plot.used + amount, floating - pooled))
+        return pooled
+
+    def give_back(self, pledge: Pledge, hold: Hold) -> None:
+        each = blocks_of(pledge).worker(hold.ticket.job, 0)
+        for bin, share in hold.shares.items():
+            plot = pledge.plots[bin]
+            used = plot.used - share.gpus - each * share.workers
+            self.put(pledge, bin, Plot(plot.blocks, used, plot.floating + share.pooled))
+
+    def spare_hosts(self, reservations: list[Blocks]) -> HostSet:
+        return sum({1 << bin.index for each in reservations for bin in self.pledges[each].spare})
+
+    def uproot(self, pledge: Pledge, device: str, domain: HostSet) -> None:
+        """Makes an unused reservation homeless, to be laid out on another model or in another domain."""
+        for bin in list(pledge.plots):
+            self.put(pledge, bin, NO_PLOT)
+        self.journal.set(pledge, "device", device)
+        self.journal.set(pledge, "domain", domain & pledge.hosts[device])
+
+    def settle(self, pledge: Pledge, hint: Bin | None = None) -> bool:
+        """Finds homes in its domain for as many of a reservation's homeless blocks as it can."""
+        if hint and pledge.domain >> hint.index & 1:
+            while pledge.homeless and self.lay(pledge, hint):
+                pass
+        if pledge.homeless and pledge.domain:
+            for bin in self._by_promise(pledge, self._homes(pledge, pledge.device, pledge.domain)):
+                while pledge.homeless and self.lay(pledge, bin):
+                    pass
+                if not pledge.homeless:
+                    break
+        return not pledge.homeless
+
+    def rehouse(self, pledge: Pledge, hint: Bin | None = None) -> bool:
+        """As `settle`, but a reservation that is wholly unused may also go elsewhere."""
+        if self.settle(pledge, hint):
+            return True
+        if pledge.untaken < blocks_of(pledge).reservation.blocks:
+            return False
+        for device, domain in self.elsewhere(pledge):
+            mark = self.journal.mark()
+            self.uproot(pledge, device, domain)
+            if self.settle(pledge):
+                return True
+            self.journal.undo(mark)
+        return False
+
+    def elsewhere(self, pledge: Pledge) -> Iterator[tuple[str, HostSet]]:
+        """The other models and domains that might have room for a whole reservation, cheapest first."""
+        levels = blocks_of(pledge).needs.levels
+        seen = {pledge.device: pledge.domain}
+        for tier in self.capacity.tiers:
+            for device, hosts in pledge.hosts.items():
+                homes = self._homes(pledge, device, hosts & tier & ~seen.get(device, 0))
+                for domain in self.capacity.domains(levels, homes):
+                    seen[device] = seen.get(device, 0) | domain
+                    yield device, domain
+
+    def relieve(self, bin: Bin, by: Hold | None = None, for_: Pledge | None = None) -> bool:
+        """Moves untaken blocks off a strained host. On failure, the caller undoes what was tried."""
+        now, hint = self.capacity.now, self.vacated
+        moved: dict[Pledge, int] = {}
+        for pledge in [each for each in bin.plots if each.blocks and each is not for_]:
+            while pledge.idle >> bin.index & 1:
+                moved.setdefault(pledge, pledge.homeless)
+                self.lift(pledge, bin)
+                if not bin.strained(now, by, for_):
+                    return all(self._restore(each, homeless, hint) for each, homeless in moved.items())
+        return False
+
+    def _restore(self, pledge: Pledge, homeless: int, hint: Bin | None) -> bool:
+        return self.rehouse(pledge, hint) or pledge.homeless <= homeless
+
+    def _homes(self, pledge: Pledge, device: str, among: HostSet) -> HostSet:
+        """Hosts that might take a block. Before its window opens, any might: others may have closed."""
+        capacity, gpus = self.capacity, blocks_of(pledge).reservation.gpus
+        capacity.refresh()
+        if pledge.opens > capacity.now:
+            return among
+        return among & (capacity.unreserved[device].at_least(gpus) | capacity.windowed)
+
+    def _by_promise(self, pledge: Pledge, homes: HostSet) -> Iterator[Bin]:
+        """First the hosts with room in every window, fixed GPUs before pooled ones."""
+        capacity, gpus = self.capacity, blocks_of(pledge).reservation.gpus
+        levels = capacity.unreserved[pledge.device]
+        roomy = homes & levels.at_least(gpus)
+        for hosts in (roomy & ~capacity.on_fabric, roomy & capacity.on_fabric, homes & ~roomy):
+            yield from capacity.by_fit(levels, 0, hosts)

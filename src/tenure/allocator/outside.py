@@ -1,0 +1,124 @@
+"""Serves jobs outside reservations: those with a start promise on arrival, and the backlog."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from typing import Final
+
+from tenure.allocator.backlog import Backlog, Queue
+from tenure.allocator.desk import Desk
+from tenure.allocator.policies import Policy
+from tenure.allocator.records import EVENTUALLY, Phase, Ticket, Want
+from tenure.allocator.seating import Attempt
+from tenure.model.time import MINUTE, Instant
+from tenure.terms.line import Line
+
+_EARMARK_RETRY: Final = 5 * MINUTE
+"""How long a job that waiting could not help is left alone before hosts are sought for it again."""
+
+
+class Outside:
+    def __init__(
+        self, desk: Desk, policy: Policy, backlog: Backlog, dequeue: Callable[[Ticket], None]
+    ) -> None:
+        self.desk, self.policy, self.backlog, self.dequeue = desk, policy, backlog, dequeue
+        self.planner, self.capacity, self.journal = desk.planner, desk.capacity, desk.journal
+        self.earmarks = desk.seating.earmarks
+        self._helpless_until: dict[Want, Instant] = {}
+
+    def plan_promised(self, ticket: Ticket, want: Want, deadline: Instant) -> Attempt | None:
+        """A plan that starts the job by its deadline. It stands until it is committed."""
+        if not self.allowed(ticket, want):
+            return None
+        ways = [(Phase.GRANTED, False), (Phase.CLAIMED, False)]
+        for phase, local in ways + [(Phase.CLAIMED, True)] * bool(self.desk.hardware.switches):
+            if attempt := self._plan(ticket, phase, deadline, local=local):
+                return attempt
+        return None
+
+    def allowed(self, ticket: Ticket, want: Want) -> bool:
+        within_caps = not self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size)
+        return (
+            within_caps
+            and want.needs.data not in self.policy.closed_data
+            and self.policy.may_start_outside(want)
+        )
+
+    def _plan(
+        self, ticket: Ticket, phase: Phase, deadline: Instant, *, local: bool = False
+    ) -> Attempt | None:
+        mark, hold = self.journal.mark(), self.desk.hold(ticket, None, phase)
+        attempt = Attempt(hold, deadline, local=local)
+        if (
+            self.planner.by_claiming(attempt)
+            if phase is Phase.CLAIMED
+            else self.planner.on_free_gpus(attempt)
+        ):
+            ready_at = self.desk.hardware.ready_at(hold, hold.starts)
+            if ready_at == self.capacity.now or (
+                ready_at <= deadline and self.desk.still_safe(hold, ready_at)
+            ):
+                return attempt
+        self.journal.undo(mark)
+        return None
+
+    def serve(self) -> None:
+        self.capacity.refresh()
+        served: set[Line] = set()
+        ahead = 0
+        for ticket, queue in self.backlog.in_order(self._worth_trying):
+            want, line = queue.want, ticket.entry.line if ticket.entry else None
+            if ticket.entry and ticket.entry.due and self.policy.follows_dues:
+                continue
+            if line in served:
+                # With this line's first job gone, the next may be due under its reservation instead.
+                self.backlog.worth_a_look = True
+            elif self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size):
+                self.earmarks.drop(ticket)
+            elif not queue.blocked and (attempt := self._start(ticket, want)):
+                self.dequeue(ticket)
+                self.desk.commit(attempt)
+                if line and queue.overflow and attempt.hold.phase is Phase.GRANTED:
+                    served.add(line)
+            else:
+                queue.blocked = True
+                hosts = reduce(or_, want.hosts.values(), 0)
+                if not queue.overflow and not hosts & ahead and self._set_aside(ticket, want):
+                    if not self.policy.lends:
+                        return
+                    ahead |= hosts
+
+    def _worth_trying(self, queue: Queue) -> bool:
+        if not queue.overflow:
+            return True
+        want = queue.want
+        queue.blocked = queue.blocked or not (self._has_free_host(want) or self.capacity.yielding_to(want))
+        return not queue.blocked
+
+    def _has_free_host(self, want: Want) -> bool:
+        free = self.capacity.free
+        return any(free[device].at_least(want.workers[0]) & hosts for device, hosts in want.hosts.items())
+
+    def _start(self, ticket: Ticket, want: Want) -> Attempt | None:
+        if not self.allowed(ticket, want):
+            return None
+        self.capacity.refresh()
+        attempt = self._plan(ticket, Phase.GRANTED, EVENTUALLY) if self._has_free_host(want) else None
+        if not attempt and self.capacity.yielding_to(want):
+            attempt = self._plan(ticket, Phase.CLAIMED, EVENTUALLY)
+        return attempt
+
+    def _set_aside(self, ticket: Ticket, want: Want) -> bool:
+        """True if this job is now the first in line for its hosts, and waiting can help it."""
+        if ticket in self.earmarks.of or (want.gpus == 1 and not want.each and self.policy.lends):
+            return True
+        now = self.capacity.now
+        if not self.earmarks.is_first(want) or now < self._helpless_until.get(want, now):
+            return False
+        if want.needs.data not in self.policy.closed_data and self.earmarks.set_aside(
+            self.desk.hold(ticket, None, Phase.GRANTED)
+        ):
+            return True
+        self._helpless_until = {w: at for w, at in self._helpless_until.items() if at > now}
+        self._helpless_until[want] = now + _EARMARK_RETRY
+        return False

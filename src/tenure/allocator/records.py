@@ -1,0 +1,236 @@
+"""The allocator's nouns."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import TYPE_CHECKING, Final, NamedTuple, Protocol
+
+from tenure.model.contract import ServiceClass
+from tenure.model.device import share
+from tenure.model.events import Cause, Ending
+from tenure.model.job import Job
+from tenure.model.refusal import Refusal
+from tenure.model.time import FOREVER, Duration, Instant
+from tenure.terms.amount import Amount
+from tenure.terms.blocks import Blocks
+from tenure.terms.eligibility import Needs
+from tenure.terms.line import Entry
+from tenure.terms.notice import CLOSING_NOTICE, earliest_stop
+
+if TYPE_CHECKING:
+    from tenure.allocator.bins import Bin
+
+HostSet = int
+"""Hosts as the bits of an integer, so that a union or a filter over a whole pool is one operation."""
+
+EVENTUALLY: Final = FOREVER // 4
+"""Later than any real deadline, and still before never."""
+
+CARD: Final = 28
+"""Caps and fair share count in 28ths of a card, which makes every MIG slice a whole number."""
+
+
+@cache
+def size_of(device: str | None) -> int:
+    return int(share(device) * CARD)
+
+
+@dataclass(slots=True, eq=False)
+class Want:
+    """All about a job that bears on placing it. Like jobs share one, so that one failure answers for all."""
+
+    terms: ServiceClass
+    needs: Needs
+    workers: tuple[int, ...]
+    """Largest first."""
+    gpus: int
+    each: Amount
+    """The CPUs and memory of one worker."""
+    limit: Duration
+    rank: tuple[int, int]
+    """Class priority, then job priority."""
+    hosts: dict[str, HostSet]
+    """Eligible hosts, by kind of device."""
+    size: int
+    """In `CARD` units."""
+    may_borrow: bool
+    """Whether some reservation's idle blocks might be lent to it."""
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """A job, from admission until it is over."""
+
+    job: Job
+    order: int
+    want: Want
+    outside: Want | None
+    """How it may run outside a reservation, if it may."""
+    entry: Entry | None
+    """Its place in the line for its reservations, if any covers it."""
+    deadline: Instant | None = None
+    """Of a start promise made outside a reservation, until the job starts."""
+    hold: "Hold | None" = None
+
+
+class Plot(NamedTuple):
+    """A reservation's blocks on one host."""
+
+    blocks: int = 0
+    used: Amount = 0
+    floating: int = 0
+    """How many of the unused GPUs are to come from the fabric."""
+
+
+@dataclass(slots=True, eq=False)
+class Pledge:
+    """Capacity that is owed for a window: to a reservation, or to maintenance."""
+
+    name: str
+    opens: Instant
+    closes: Instant
+    within: Duration
+    """How long a borrower may take to leave. Any time for fabric moves is already taken off."""
+    lends: bool = False
+    slack: Duration = 0
+    """How long after the opening a run that may not borrow can stay."""
+    blocks: Blocks | None = None
+    """None for maintenance, which takes its hosts whole and never moves."""
+    hosts: dict[str, HostSet] = field(default_factory=dict)
+    laid_out: bool = True
+    """False where a reservation is only a number of GPUs."""
+    floats: bool = False
+    """It counts on pooled GPUs."""
+    barred: HostSet = 0
+    """Hosts where it may not, because their fabric's qualification ends before its window does."""
+    device: str = ""
+    domain: HostSet = 0
+    plots: "dict[Bin, Plot]" = field(default_factory=dict)
+    spare: "dict[Bin, Amount]" = field(default_factory=dict)
+    idle: HostSet = 0
+    """Hosts with an untaken block."""
+    untaken: int = 0
+    homeless: int = 0
+    """Untaken blocks that lie nowhere: the pool is oversold, or something failed."""
+    holds: "dict[Hold, None]" = field(default_factory=dict)
+    gpus_held: int = 0
+
+    def floats_on(self, bin: "Bin") -> bool:
+        return self.floats and self.device in bin.reach and not self.barred >> bin.index & 1
+
+
+class Share(NamedTuple):
+    """What a hold has on one host."""
+
+    gpus: int = 0
+    pooled: int = 0
+    workers: int = 0
+
+
+class Heed(Enum):
+    """Which pledges a placement respects. A job that is due and has nowhere else goes down this list."""
+
+    ALL = auto()
+    MAINTENANCE = auto()
+    IMMINENT_MAINTENANCE = auto()
+
+
+class Phase(Enum):
+    CLAIMED = auto()
+    """Waiting for others to leave."""
+    MOVING = auto()
+    GRANTED = auto()
+    RUNNING = auto()
+    COOLING = auto()
+    """Seen gone; the handover is not over."""
+
+
+@dataclass(slots=True, eq=False)
+class Hold:
+    """GPUs that a job has, or is about to have. Times at which they come free include the handover."""
+
+    ticket: Ticket
+    want: Want
+    pledge: Pledge | None
+    phase: Phase
+    firm: bool
+    """A start promise rests on it, so nobody may take its place."""
+    heed: Heed = Heed.ALL
+    device: str = ""
+    shares: "dict[Bin, Share]" = field(default_factory=dict)
+    amounts: "dict[Bin, Amount]" = field(default_factory=dict)
+    gpus: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    starts: Instant = 0
+    """For a claim, when those in its way will have left."""
+    ready_by: Instant = 0
+    """The same, with the time for fabric moves."""
+    saved: Instant = 0
+    """Work since then would be lost."""
+    reserved_until: Instant = -FOREVER
+    borrows: bool = False
+    warn_from: Instant = 0
+    lead: Duration = FOREVER
+    """From notice until its GPUs are free; `FOREVER` if it cannot be warned, or has been."""
+    expires: Instant = FOREVER
+    gone_at: Instant = FOREVER
+    """Set once it is chosen to go."""
+    summons: tuple[Cause, str] | None = None
+    """Why and for whom it is to be warned, once it may be."""
+    warned: bool = False
+
+    def run_as(self, terms: ServiceClass, starts: Instant, handover: Duration) -> None:
+        self.borrows = terms.sharing.borrow
+        notice = terms.notice
+        if notice is None:
+            self.lead = FOREVER
+        else:
+            self.lead = notice + handover
+            self.warn_from = earliest_stop(terms, starts, starts) - notice
+
+    def leaves_at(self) -> Instant:
+        """When its GPUs are free for sure. Those of a reservation go back to it, so never while it lasts."""
+        return FOREVER if self.pledge else min(self.gone_at, self.expires)
+
+    def free_if_warned(self, now: Instant) -> Instant:
+        return max(now, self.warn_from) + self.lead
+
+    def obstructs(self, pledge: Pledge, at: Instant, now: Instant) -> bool:
+        """Whether it could make the pledge's owner late, were the owner to ask at a given time."""
+        if self.reserved_until > at:
+            return True
+        if self.gone_at <= at + pledge.within:
+            return False
+        lent = self.borrows and pledge.lends
+        needed_by = at + (pledge.within if lent else pledge.slack)
+        if self.expires <= needed_by:
+            return False
+        if lent and self.lead <= pledge.within:
+            return self.warn_from + self.lead > needed_by
+        # It is safe only while the last moment for its notice is still to come.
+        return self.free_if_warned(now) >= needed_by
+
+    def heeds(self, pledge: Pledge, now: Instant) -> bool:
+        if self.heed is Heed.ALL:
+            return True
+        return not pledge.blocks and (self.heed is Heed.MAINTENANCE or pledge.opens <= now + CLOSING_NOTICE)
+
+    def outranks(self, other: "Hold") -> bool:
+        return not other.pledge and (self.pledge is not None or self.want.rank[0] > other.want.rank[0])
+
+
+class Orders(Protocol):
+    """The allocator's decisions. Each is carried out before the next is made."""
+
+    def admit(self, ticket: Ticket) -> None: ...
+
+    def refuse(self, ticket: Ticket, refusal: Refusal) -> None: ...
+
+    def grant(self, hold: Hold) -> None: ...
+
+    def revoke(self, ticket: Ticket, reason: str) -> None: ...
+
+    def warn(self, ticket: Ticket, stop_at: Instant, cause: Cause, claimant: str | None) -> None: ...
+
+    def reclass(self, hold: Hold, ended: Ending) -> None: ...
+
+    def expire(self, ticket: Ticket) -> None: ...

@@ -1,0 +1,253 @@
+"""`step(now, observations) -> events, commands`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tenure.allocator.allocator import Allocator
+from tenure.engine import messages as m
+from tenure.engine.authority import Authority
+from tenure.engine.mover import Mover
+from tenure.engine.outbox import Outbox
+from tenure.engine.runs import Runs
+from tenure.engine.stages import Stage
+from tenure.engine.state import JobState, State
+from tenure.model import events as e
+from tenure.model.contract import Contract
+from tenure.model.pool import Pool
+from tenure.model.refusal import Reason, Refusal
+from tenure.model.scenario import Cancel, ClearHost, Resolve
+from tenure.model.time import FOREVER, Instant
+from tenure.terms.eligibility import Site
+
+
+class Engine:
+    """A leader. Given the events of earlier leaders, it goes on from where they stopped.
+
+    The caller stores each step's events before it carries out that step's commands. It steps again when it
+    has news, and at `next_wake` at the latest; time never goes back.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        contract: Contract,
+        now: Instant,
+        *,
+        provenance: e.Provenance,
+        history: Iterable[e.Event] = (),
+        policy: str = "contract",
+        sort_key: Callable[[str], int] | None = None,
+    ) -> None:
+        self.state = state = State(Site(pool, contract))
+        for event in history:
+            state.advance(event.at)
+            state.apply(event)
+        state.advance(now)
+        self.outbox, self.authority = Outbox(state), Authority(state)
+        if state.opened is None:
+            self.outbox.record(e.Opened(now, e.VERSION, provenance, policy))
+        self.outbox.record(e.LeaderStarted(now, state.epoch + 1))
+        self.runs = runs = Runs(self.outbox, self.authority)
+        self.allocator = Allocator(
+            state.site, state.dues, self.authority.wirings(), runs, now, policy, sort_key
+        )
+        runs.allocator = self.allocator
+        runs.movers = {
+            f.name: Mover(f, self.outbox, self.authority, self.allocator, runs.pass_stages)
+            for f in pool.fabrics
+        }
+        self._movers = list(runs.movers.values())
+        self._arrived: list[JobState] = []
+        for at in self.authority.expiries():
+            runs.timers.at(at, self._qualification_expires)
+        self._take_over()
+        self._handlers: dict[type, Callable[[Any], None]] = {
+            m.Submitted: self._submitted,
+            m.Placed: runs.placed,
+            m.Reported: runs.reported,
+            m.Exited: runs.exited,
+            m.Judged: runs.judged,
+            m.HostSeen: self._host_seen,
+            m.GpusSeen: self._gpus_seen,
+            m.PrerequisiteSeen: self._prerequisite_seen,
+            m.Replied: self._replied,
+            m.FabricStirred: lambda seen: self._look_at(seen.fabric),
+            m.FabricView: lambda view: runs.movers[view.fabric].receive(view),
+            Cancel: lambda action: runs.cancel(action.job),
+            ClearHost: self._clear_host,
+            Resolve: self._resolve,
+        }
+
+    def step(
+        self, now: Instant, observations: Iterable[m.Observation] = ()
+    ) -> tuple[list[e.Event], list[m.Command]]:
+        state, outbox, runs = self.state, self.outbox, self.runs
+        if now != state.now:
+            if now < state.now:
+                raise ValueError(f"time went back from {state.now} to {now}")
+            state.advance(now)
+            self.allocator.advance(now)
+        for seen in observations:
+            self._handlers[type(seen)](seen)
+        runs.timers.fire(now)
+        if self._movers or outbox.hardware_changed:
+            self._govern()
+        if runs.unplaced:
+            runs.review_grants()
+        self.allocator.decide()
+        if self._movers:
+            for mover in self._movers:
+                mover.act()
+            self._tell_allocator()
+        if self._arrived and not outbox.commands:
+            self._explain_waits()
+        return outbox.take()
+
+    def next_wake(self) -> Instant:
+        """When something is next to be done even if nothing is seen; `FOREVER` if never."""
+        wake = min(self.runs.timers.next(), self.allocator.next_wake())
+        if self.runs.unplaced:
+            wake = min(wake, *(job.grant.expires + 1 for job in self.runs.unplaced if job.grant))
+        for mover in self._movers:
+            wake = min(wake, mover.next_wake())
+        return wake
+
+    def next_look(self) -> Instant:
+        """When a fabric that is in doubt is next looked at. Unless something changes, this goes on for ever."""
+        return min((mover.next_look() for mover in self._movers), default=FOREVER)
+
+    def last_deadline(self) -> Instant:
+        """The latest start deadline of any job that has yet to start."""
+        deadlines = [due.deadline for _, due in self.state.dues.still_due() if not due.lapses]
+        for job in self.state.jobs.values():
+            within = self.state.site.contract.classes[job.spec.service_class].within
+            if (
+                within is not None
+                and not job.run
+                and (job.spec.tenant, job.spec.service_class) not in self.state.dues.lines
+            ):
+                deadlines.append(job.submitted + within)
+        return max(deadlines, default=-FOREVER)
+
+    def waiting(self) -> dict[str, Refusal]:
+        """What holds up each job that is not running."""
+        stages = (Stage.WAITING, Stage.DISPATCHED, Stage.REASSIGNED, Stage.READY)
+        return {
+            name: self._why(job, thorough=True)
+            for name, job in self.state.jobs.items()
+            if job.stage in stages
+        }
+
+    def _govern(self) -> None:
+        for mover in self._movers:
+            mover.check_deadlines()
+        self._tell_allocator()
+        for mover in self._movers:
+            mover.review()
+        self._tell_allocator()
+
+    def _tell_allocator(self) -> None:
+        if not self.outbox.hardware_changed:
+            return
+        self.outbox.hardware_changed = False
+        state, authority = self.state, self.authority
+        cut_off, fixed = authority.cut_off(), state.failed - state.fabric_of.keys()
+        self.allocator.set_hardware(
+            cut_off | state.excluded, cut_off, fixed, authority.closed_data(), authority.wirings()
+        )
+        quarantined = {gpu for fabric in state.fabrics.values() for gpu in fabric.quarantined}
+        for name in self.allocator.running_on(state.down, state.failed | quarantined):
+            self.runs.stop(state.jobs[name], e.Cause.HARDWARE)
+        self.runs.review_leases()
+
+    def _take_over(self) -> None:
+        """What the last leader had under way is not assumed to have happened, nor assumed not to have."""
+        state, runs, allocator = self.state, self.runs, self.allocator
+        for mover in self._movers:
+            if mover.known.effect:
+                mover.effects.lose_track(mover.known.effect, "its leader stopped before it was settled")
+        for job in list(state.jobs.values()):
+            if job.stage < Stage.RUNNING:
+                runs.void(job, "the leader that issued it is gone")
+            if job.stage is Stage.FINISHED:
+                self.outbox.commands.append(m.Judge(job.spec.name))
+            elif job.stage is Stage.WAITING:
+                allocator.resume(job.spec, job.submitted if not job.run else None)
+            elif job.run and job.grant:
+                allocator.restore(job.spec, job.run, job.grant.gpus, job.placed, job.saved)
+                runs.watch_limit(job)
+                runs.deliver_notice(job)
+                if job.stop:
+                    self.outbox.commands.append(m.Stop(job.spec.name))
+                if job.stop or job.notice:
+                    stop_at = job.notice.stop_at if job.notice and not job.stop else state.now
+                    allocator.departs(job.spec.name, max(state.now, stop_at))
+        allocator.open()
+        self.outbox.hardware_changed = True
+
+    def _submitted(self, seen: m.Submitted) -> None:
+        job, contract = seen.job, self.state.site.contract
+        if job.name in self.state.jobs:
+            objection = "a job of that name is not over"
+        elif job.tenant not in contract.tenants or job.service_class not in contract.classes:
+            objection = "the contract has no such tenant or class"
+        else:
+            self.outbox.record(e.JobSubmitted(self.state.now, job))
+            self._arrived.append(self.state.jobs[job.name])
+            self.allocator.submit(job)
+            return
+        self.outbox.record(e.ActionRefused(self.state.now, "submit", job.name, objection))
+
+    def _explain_waits(self) -> None:
+        for job in self._arrived:
+            if job.stage is Stage.WAITING and not job.run:
+                self.outbox.record(
+                    e.JobWaiting(self.state.now, job.spec.name, self._why(job, thorough=False))
+                )
+        self._arrived.clear()
+
+    def _why(self, job: JobState, *, thorough: bool) -> Refusal:
+        ticket = self.allocator.tickets[job.spec.name]
+        refusal = self.allocator.reasons.of(ticket, thorough=thorough)
+        governed = self.state.lacking or any(each.quarantined for each in self.state.fabrics.values())
+        if not governed or refusal.reason not in (Reason.CAPACITY, Reason.TOPOLOGY, Reason.UNSAFE_LOAN):
+            return refusal
+        return self.authority.blocker(job.spec, self.allocator.eligible_hosts(ticket)) or refusal
+
+    def _qualification_expires(self) -> None:
+        self.outbox.hardware_changed = True
+
+    def _host_seen(self, seen: m.HostSeen) -> None:
+        if seen.up == (seen.host in self.state.down):
+            self.outbox.record_change(e.HostChanged(self.state.now, seen.host, seen.up))
+            if fabric := self.state.site.fabric_of.get(seen.host):
+                self._look_at(fabric.name)
+
+    def _gpus_seen(self, seen: m.GpusSeen) -> None:
+        if changed := tuple(gpu for gpu in seen.gpus if seen.healthy == (gpu in self.state.failed)):
+            self.outbox.record_change(e.GpusChanged(self.state.now, changed, seen.healthy))
+
+    def _prerequisite_seen(self, seen: m.PrerequisiteSeen) -> None:
+        self.outbox.set_standing(seen.name, seen.standing)
+
+    def _replied(self, seen: m.Replied) -> None:
+        if effect := self.state.open_effect(seen.effect):
+            self.runs.movers[effect.intent.fabric].effects.replied(effect, seen)
+            self._look_at(effect.intent.fabric)
+
+    def _look_at(self, fabric: str) -> None:
+        self.runs.movers[fabric].wants_look = True
+
+    def _clear_host(self, action: ClearHost) -> None:
+        if action.host in self.state.excluded:
+            self.outbox.record_change(e.HostCleared(self.state.now, action.host, action.by))
+        else:
+            self.outbox.record(
+                e.ActionRefused(self.state.now, "clear_host", action.host, "it is not excluded")
+            )
+
+    def _resolve(self, action: Resolve) -> None:
+        for mover in self._movers:
+            if action.gpu in mover.known.attached:
+                mover.effects.resolve(action)
+                mover.look_afresh()

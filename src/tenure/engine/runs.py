@@ -1,0 +1,268 @@
+"""Carries out the allocator's orders, and follows each run from its grant to its result."""
+
+from typing import Final
+
+from tenure.allocator.allocator import Allocator
+from tenure.allocator.desk import Timers
+from tenure.allocator.records import Hold, Phase, Ticket
+from tenure.engine import messages as m
+from tenure.engine.authority import Authority
+from tenure.engine.mover import Mover, allowance
+from tenure.engine.outbox import Outbox
+from tenure.engine.stages import Stage
+from tenure.engine.state import JobState
+from tenure.model import events as e
+from tenure.model.contract import Disposition, ServiceClass
+from tenure.model.refusal import Refusal
+from tenure.model.time import MINUTE, Instant
+from tenure.terms.notice import lease_notice
+
+PLACE_WITHIN: Final = 5 * MINUTE
+"""How long a grant lasts once its GPUs can be in place."""
+
+_ENDINGS: Final = {
+    e.Cause.RECLAIM: e.Ending.PREEMPTED,
+    e.Cause.PRIORITY: e.Ending.PREEMPTED,
+    e.Cause.WINDOW_OPENS: e.Ending.PREEMPTED,
+    e.Cause.MAINTENANCE: e.Ending.PREEMPTED,
+    e.Cause.WINDOW_CLOSES: e.Ending.EXPIRED,
+    e.Cause.LIMIT: e.Ending.EXPIRED,
+    e.Cause.CANCELLED: e.Ending.CANCELLED,
+    e.Cause.HARDWARE: e.Ending.FAULT,
+    e.Cause.LEASE: e.Ending.FAULT,
+}
+
+
+class Runs:
+    allocator: Allocator
+
+    def __init__(self, outbox: Outbox, authority: Authority) -> None:
+        self.outbox, self.state, self.authority = outbox, outbox.state, authority
+        self.record, self.jobs = outbox.record, outbox.state.jobs
+        self.timers = Timers()
+        self.movers: dict[str, Mover] = {}
+        self.unplaced: dict[JobState, None] = {}
+        """Jobs with a grant that has not been used."""
+
+    # The allocator's orders.
+
+    def admit(self, ticket: Ticket) -> None:
+        self.record(e.JobAdmitted(self.state.now, ticket.job.name, self._screening(ticket)))
+
+    def refuse(self, ticket: Ticket, refusal: Refusal) -> None:
+        self.record(e.JobRefused(self.state.now, ticket.job.name, refusal, self._screening(ticket)))
+
+    def _screening(self, ticket: Ticket) -> int | None:
+        if not (excluded := self.allocator.screening(ticket)):
+            return None
+        if excluded not in self.state.screenings:
+            self.record(e.HostsScreened(self.state.now, len(self.state.screenings), excluded))
+        return self.state.screenings[excluded]
+
+    def grant(self, hold: Hold) -> None:
+        state, job = self.state, self.jobs[hold.ticket.job.name]
+        expires, movers = state.now + PLACE_WITHIN, []
+        if hold.phase is Phase.MOVING:
+            pooled = {card.name for card in self.allocator.hardware.cards_of(hold)}
+            movers = [each for each in self.movers.values() if not pooled.isdisjoint(each.known.attached)]
+            # Every other GPU of the fabric may have to move first.
+            expires += max(
+                allowance(x.switch.worst_move(len(x.switch.cards)) + x.fabric.timing.ready) for x in movers
+            )
+        reservation = hold.pledge.name if hold.pledge else None
+        terms, name = hold.want.terms.name, job.spec.name
+        self.record(
+            e.GrantIssued(
+                state.now,
+                name,
+                state.grants + 1,
+                state.epoch,
+                expires,
+                terms,
+                reservation,
+                hold.device,
+                hold.gpus,
+            )
+        )
+        self.unplaced[job] = None
+        for mover in movers:
+            mover.take_on(job)
+        if not movers:
+            self._ready(job)
+
+    def revoke(self, ticket: Ticket, reason: str) -> None:
+        self.void(self.jobs[ticket.job.name], reason)
+
+    def void(self, job: JobState, reason: str) -> None:
+        if grant := job.grant:
+            if job.stage is Stage.READY:
+                self.outbox.commands.append(m.Remove(grant.job, grant.grant))
+            self.record(e.GrantVoided(self.state.now, grant.job, grant.grant, reason))
+            self.unplaced.pop(job, None)
+            for mover in self.movers.values():
+                mover.drop(job)
+
+    def warn(self, ticket: Ticket, stop_at: Instant, cause: e.Cause, claimant: str | None) -> None:
+        self._warn(self.jobs[ticket.job.name], stop_at, cause, claimant)
+
+    def reclass(self, hold: Hold, ended: e.Ending) -> None:
+        name = hold.ticket.job.name
+        self.record(e.RunEnded(self.state.now, name, ended))
+        self._record_start(hold)
+        self.allocator.runs_on(hold)
+
+    def expire(self, ticket: Ticket) -> None:
+        self.record(e.JobDropped(self.state.now, ticket.job.name, "expired"))
+
+    # From a grant to a run.
+
+    def pass_stages(self, job: JobState) -> None:
+        """Records what the fabrics' views have shown of a grant."""
+        movers = [each for each in self.movers.values() if job in each.jobs]
+        if job.stage is Stage.DISPATCHED and job.effects and all(each.has_brought(job) for each in movers):
+            self.record(e.GpusReassigned(self.state.now, job.spec.name, job.effects))
+        if all(job in each.ready for each in movers) and self.allocator.confirm(job.spec.name):
+            for mover in movers:
+                mover.drop(job)
+            self._ready(job)
+
+    def _ready(self, job: JobState) -> None:
+        if job.grant:
+            self.record(e.HostsReady(self.state.now, job.spec.name))
+            self.outbox.commands.append(m.Place(job.grant))
+
+    def review_grants(self) -> None:
+        for job in list(self.unplaced):
+            if job.grant and (objection := self.authority.objection(job.spec, job.grant)):
+                self.allocator.revoke(job.spec.name, objection)
+
+    def placed(self, seen: m.Placed) -> None:
+        """A grant is good once, exactly as it was issued, by this leader, until it expires."""
+        grant, job = seen.grant, self.jobs.get(seen.grant.job)
+        if not job or job.stage is not Stage.READY or (job.grant is not grant and job.grant != grant):
+            used = job is not None and job.stage is Stage.RUNNING and job.grant == grant
+            reason = "the grant was already used" if used else "the grant is not one that stands"
+            self.record(e.ActionRefused(self.state.now, "place", grant.job, reason))
+            if not (job and job.grant and job.grant.grant == grant.grant):
+                self.outbox.commands.append(m.Remove(grant.job, grant.grant))
+        elif grant.expires < self.state.now:
+            self.record(e.ActionRefused(self.state.now, "place", grant.job, "the grant has expired"))
+            self.allocator.revoke(grant.job, "it expired")
+        else:
+            del self.unplaced[job]
+            self._record_start(self.allocator.started(grant.job))
+            self.watch_limit(job)
+
+    def _record_start(self, hold: Hold) -> None:
+        workers = None
+        if hold.want.each and len(hold.shares) > 1:
+            workers = {bin.name: share.workers for bin, share in hold.shares.items()}
+        hosts = {host: len(names) for host, names in hold.gpus.items()}
+        name, reservation = hold.ticket.job.name, hold.pledge.name if hold.pledge else None
+        self.record(
+            e.RunStarted(self.state.now, name, hold.want.terms.name, reservation, hold.device, hosts, workers)
+        )
+
+    # While it runs.
+
+    def watch_limit(self, job: JobState) -> None:
+        if job.spec.limit is not None:
+            self.timers.at(
+                job.placed + job.spec.limit, self.stop_if_still_under, job, job.grant, e.Cause.LIMIT
+            )
+
+    def reported(self, seen: m.Reported) -> None:
+        job = self.jobs.get(seen.job)
+        if job and job.stage is Stage.RUNNING:
+            self.record(e.Progress(self.state.now, seen.job, seen.step))
+            if seen.step is e.Step.CHECKPOINTED:
+                self.allocator.saved(seen.job)
+
+    def _warn(self, job: JobState, stop_at: Instant, cause: e.Cause, claimant: str | None) -> None:
+        if not job.stop and not (job.notice and job.notice.stop_at <= stop_at):
+            self.record(e.NoticeGiven(self.state.now, job.spec.name, stop_at, cause, claimant))
+            self.deliver_notice(job)
+
+    def deliver_notice(self, job: JobState) -> None:
+        if notice := job.notice:
+            self.outbox.commands.append(m.Warn(notice.job, notice.stop_at))
+            self.timers.at(notice.stop_at, self.stop_if_still_under, job, job.grant, notice.cause)
+
+    def stop_if_still_under(self, job: JobState, grant: e.GrantIssued | None, cause: e.Cause) -> None:
+        if job.grant is grant:
+            self.stop(job, cause)
+
+    def stop(self, job: JobState, cause: e.Cause) -> None:
+        overrules = cause is e.Cause.CANCELLED and job.stop and job.stop.cause is not cause
+        if job.stage is Stage.RUNNING and (not job.stop or overrules):
+            self.record(e.StopOrdered(self.state.now, job.spec.name, cause))
+            self.outbox.commands.append(m.Stop(job.spec.name))
+            self.allocator.departs(job.spec.name, self.state.now)
+
+    def terms_of(self, job: JobState) -> ServiceClass:
+        return self.state.site.contract.classes[job.run.service_class if job.run else job.spec.service_class]
+
+    def review_leases(self) -> None:
+        """A lease is renewed for as long as its prerequisites hold, so it runs from the moment one was lost."""
+        for job in self.jobs.values() if self.state.lacking else ():
+            if (
+                job.stage is Stage.RUNNING
+                and job.grant
+                and (lost := self.authority.over(job.spec, job.grant.gpus))
+            ):
+                self.timers.at(lost.at + self.terms_of(job).lease, self._lapse, job)
+
+    def _lapse(self, job: JobState) -> None:
+        if job.stage is not Stage.RUNNING or job.lapsed or not job.grant:
+            return
+        lost, terms, now = self.authority.over(job.spec, job.grant.gpus), self.terms_of(job), self.state.now
+        if not lost or now < lost.at + terms.lease:
+            return
+        self.record(e.LeaseLapsed(now, job.spec.name, lost.name, terms.disposition))
+        if terms.disposition is Disposition.STOP:
+            self.stop(job, e.Cause.LEASE)
+        elif terms.disposition is Disposition.NOTICE:
+            stop_at = now + lease_notice(terms)
+            self.allocator.departs(job.spec.name, stop_at)
+            self._warn(job, stop_at, e.Cause.LEASE, None)
+
+    # Its end.
+
+    def exited(self, seen: m.Exited) -> None:
+        job, now = self.jobs.get(seen.job), self.state.now
+        if not job or job.stage is not Stage.RUNNING:
+            return
+        terms = self.terms_of(job)
+        if seen.killed_by == "lease" and not job.lapsed:
+            self.record(e.LeaseLapsed(now, seen.job, "leader", terms.disposition))
+        told = job.stop or job.notice
+        if job.done or seen.result:
+            ending = e.Ending.FINISHED
+        elif seen.killed_by and not job.stop:
+            ending = e.Ending.FAULT
+        else:
+            ending = _ENDINGS[told.cause] if told else e.Ending.FINISHED
+        self.record(e.RunEnded(now, seen.job, ending))
+        self.allocator.ended(seen.job, waits_again=ending in (e.Ending.PREEMPTED, e.Ending.FAULT))
+        if ending is not e.Ending.FINISHED or job.spec.kind == "service":
+            return
+        rule = self.state.site.contract.classes[job.spec.service_class].acceptance.rule
+        if rule == "exit-code" or seen.result in (None, "failed"):
+            self.record(e.JobJudged(now, seen.job, seen.result or "failed", "exit-code"))
+        else:
+            self.outbox.commands.append(m.Judge(seen.job))
+
+    def judged(self, seen: m.Judged) -> None:
+        job = self.jobs.get(seen.job)
+        if job and job.stage is Stage.FINISHED:
+            self.record(e.JobJudged(self.state.now, seen.job, seen.result, seen.by))
+
+    def cancel(self, name: str) -> None:
+        job = self.jobs.get(name)
+        if not job or job.stage is Stage.FINISHED:
+            self.record(e.ActionRefused(self.state.now, "cancel", name, "no such job is waiting or running"))
+        elif job.stage is Stage.RUNNING:
+            self.stop(job, e.Cause.CANCELLED)
+        else:
+            self.allocator.cancel(name)
+            self.record(e.JobDropped(self.state.now, name, "cancelled"))

@@ -1,0 +1,136 @@
+"""Strikes a scenario's faults, and takes its operators' actions, each at its time."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+from typing import TYPE_CHECKING
+
+from tenure.engine.authority import LEDGER
+from tenure.engine.messages import PrerequisiteSeen
+from tenure.model import scenario as s
+from tenure.model.errors import InputError, Problem
+from tenure.model.events import Standing
+from tenure.model.time import DAY, HOUR, MINUTE, SECOND, Duration, Instant, format_duration
+
+if TYPE_CHECKING:
+    from tenure.rehearsal.world import World
+
+
+class Faults:
+    def __init__(self, world: "World") -> None:
+        self.world, self.agenda, self.hosts = world, world.agenda, world.hosts
+        self._lost: Counter[str] = Counter()
+
+    def schedule(self, scenario: s.Scenario) -> None:
+        for fault in scenario.faults:
+            if isinstance(fault, s.SlowExit):
+                self.hosts.slow_exits.append(fault)
+            elif isinstance(fault, s.ReplyLost | s.ReplyFalse | s.CallRefused):
+                self.world.call_faults.append(fault)
+            else:
+                self.agenda.at(max(fault.at, scenario.start), self._strike, fault, late=True)
+        for action in scenario.actions:
+            self.agenda.at(max(action.at, scenario.start), self._act, action, late=True)
+
+    def _act(self, action: s.Action) -> None:
+        if isinstance(action, s.Resolve):
+            for fabric in self.world.fabrics.values():
+                if action.gpu in fabric.listed:
+                    fabric.fence_off(action.gpu)
+        self.agenda.news.append(action)
+
+    def _strike(self, fault: s.Fault) -> None:
+        change = self._switch_for(fault)
+        change(1)
+        if fault.until is not None:
+            self.agenda.at(max(fault.until, self.agenda.now), change, -1, late=True)
+
+    def _switch_for(self, fault: s.Fault) -> Callable[[int], None]:
+        """A function that begins the fault when given 1, and ends it when given -1."""
+        match fault:
+            case s.HostDown():
+                return lambda change: self.hosts.set_down(fault.host, change)
+            case s.GpuDown():
+                gpus = self._working_gpus(fault.host)[: fault.gpus]
+                names = tuple(name for card in gpus for name in card)
+                return lambda change: self.hosts.set_failed(names, failed=change > 0)
+            case s.PrerequisiteLost():
+                return lambda change: self._lose(fault.name, change)
+            case s.LedgerDown():
+                return lambda change: self._lose(LEDGER, change)
+            case s.AllocatorCrash():
+                return self.world.set_crashed
+            case _:
+                return self._fabric_switch(fault)
+
+    def _lose(self, name: str, change: int) -> None:
+        self._lost[name] += change
+        self.agenda.news.append(
+            PrerequisiteSeen(name, Standing.FAILED if self._lost[name] else Standing.HOLDS)
+        )
+
+    def _working_gpus(self, name: str) -> list[list[str]]:
+        """The devices of each card that works. A card that is cut fails with all its slices."""
+        cards: dict[str, list[str]] = {}
+        for names in self.world.site.hosts[name].devices().values():
+            for device in names:
+                host, _, index = device.rpartition("/")
+                cards.setdefault(f"{host}/{index.partition('.')[0]}", []).append(device)
+        for fabric in self.world.fabrics.values():
+            cards |= {gpu: [gpu] for gpu, host in fabric.plugged.items() if host == name}
+        return [devices for devices in cards.values() if self.hosts.failed.isdisjoint(devices)]
+
+    def _fabric_switch(self, fault: s.Fault) -> Callable[[int], None]:
+        def switch(change: int) -> None:
+            for name, fabric in self.world.fabrics.items():
+                match fault:
+                    case s.ObserverBlind() if fault.fabric == name:
+                        fabric.blind += change
+                    case s.ForeignEdit() if fault.fabric == name:
+                        fabric.foreign_edits += change
+                    case s.HostNotReady() if fault.host in fabric.fabric.slots:
+                        fabric.never_ready[fault.host] += change
+                    case s.GpuMoved() if fault.gpu in fabric.listed and change > 0:
+                        fabric.plug(fault.gpu, fault.to)
+                    case s.VersionChanged() if fault.fabric == name:
+                        if change > 0:
+                            before.update(fabric.versions)
+                        fabric.versions = {**before, fault.component: fault.version} if change > 0 else before
+                    case _:
+                        continue
+                fabric.stir()
+
+        before: dict[str, str] = {}
+        return switch
+
+
+@dataclass(frozen=True)
+class FailureRate:
+    """Hardware faults that strike at random, each host and each GPU independently of the rest."""
+
+    host_every: Duration = 90 * DAY
+    """The mean time between failures of one host. Likewise of one GPU."""
+    gpu_every: Duration = 720 * DAY
+    repair: Duration = 2 * HOUR
+
+    def __post_init__(self) -> None:
+        if min(self.host_every, self.gpu_every) < MINUTE or self.repair <= 0:
+            raise InputError(Problem("failures must be a minute or more apart, and take some time to repair"))
+
+    def __str__(self) -> str:
+        host, gpu, repair = map(format_duration, (self.host_every, self.gpu_every, self.repair))
+        return f"on average each host fails every {host} and each GPU every {gpu}, for {repair}"
+
+
+def random_faults(scenario: s.Scenario, seed: int, rate: FailureRate, until: Instant) -> tuple[s.Fault, ...]:
+    """The same seed strikes the same hosts at the same times, whatever the contract, the jobs or the policy."""
+    faults: list[s.Fault] = []
+    for host in scenario.pool.hosts:
+        for kind, every, units in ((s.HostDown, rate.host_every, 1), (s.GpuDown, rate.gpu_every, host.gpus)):
+            random, at = Random(f"{seed}/{host.name}/{kind.__name__}"), scenario.start
+            while (
+                units and (at := at + (1 + int(random.expovariate(units) * every) // SECOND) * SECOND) < until
+            ):
+                faults.append(kind(at=at, until=at + rate.repair, host=host.name))
+    return tuple(faults)

@@ -1,0 +1,36 @@
+"""A rehearsal that leaves a packet and a report behind: both, or neither."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tenure.evidence.writer import PacketWriter
+from tenure.formats.output import staged
+from tenure.model.events import Event
+from tenure.model.scenario import Scenario
+from tenure.model.statement import Statement
+from tenure.rehearsal.rehearse import PolicyName, rehearse
+from tenure.report.html import report_html
+
+
+def rehearse_into(
+    folder: Path,
+    scenario: Scenario,
+    policy: PolicyName,
+    others: Mapping[str, Statement],
+    title: str,
+    **options: Any,
+) -> Statement:
+    events: list[Event] = []
+    statement = rehearse(scenario, policy, on_event=events.append, **options)
+    beside = {name: each.scorecard for name, each in others.items()}
+    page = report_html(scenario.pool, scenario.contract, statement, events, others=beside, title=title)
+    with (
+        staged(folder / "report.html") as report,
+        PacketWriter(folder, scenario.pool, scenario.contract) as packet,
+    ):
+        report.write_text(page, encoding="utf-8")
+        for event in events:
+            packet.record(event)
+        packet.finish(statement)
+    return statement

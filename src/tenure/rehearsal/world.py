@@ -1,0 +1,211 @@
+"""The loop that drives the engine: it hands over what was seen, stores the events, then obeys the commands."""
+
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+
+from tenure.engine import messages as m
+from tenure.engine.engine import Engine
+from tenure.model import events as e
+from tenure.model.contract import Disposition
+from tenure.model.scenario import AllocatorCrash, Application, Scenario, Submission
+from tenure.model.time import FOREVER, Instant, or_forever
+from tenure.rehearsal.agenda import Agenda
+from tenure.rehearsal.fabric import CallFault, SimulatedFabric
+from tenure.rehearsal.faults import Faults
+from tenure.rehearsal.hosts import Hosts
+from tenure.rehearsal.process import Process
+from tenure.terms.eligibility import Site
+from tenure.terms.notice import lease_notice
+
+Store = Callable[[list[e.Event]], None]
+
+
+class World:
+    def __init__(
+        self, scenario: Scenario, store: Store, *, policy: str = "contract", shortest_first: bool = False
+    ) -> None:
+        self.scenario, self.store, self.policy = scenario, store, policy
+        self.site = Site(scenario.pool, scenario.contract)
+        self.agenda = Agenda(scenario.start)
+        self.hosts = Hosts(self.agenda)
+        self.call_faults: list[CallFault] = []
+        self.fabrics = {
+            each.name: SimulatedFabric(each, self.agenda, self.hosts, self.call_faults)
+            for each in scenario.pool.fabrics
+        }
+        if self.fabrics:
+            self.hosts.reachable = self._is_plugged_in
+        self.arrivals: list[Submission] = sorted(scenario.jobs, key=attrgetter("at"))[::-1]
+        self.on_arrival: Callable[[int], None] = lambda _: None
+        self.last_change = scenario.start
+        runtimes = (
+            {each.job.name: each.application.runtime for each in scenario.jobs} if shortest_first else None
+        )
+        self._sort_key = runtimes.__getitem__ if runtimes else None
+        self.ledger: list[e.Event] | None = (
+            [] if any(isinstance(f, AllocatorCrash) for f in scenario.faults) else None
+        )
+        """Kept only where a restart will need it."""
+        self._outages = 0
+        self._looked = False
+        self.engine: Engine | None = self.new_engine()
+        Faults(self).schedule(scenario)
+
+    def new_engine(self) -> Engine:
+        engine = Engine(
+            self.scenario.pool,
+            self.scenario.contract,
+            self.agenda.now,
+            provenance=e.Provenance.SIMULATED,
+            history=self.ledger or (),
+            policy=self.policy,
+            sort_key=self._sort_key,
+        )
+        self.hosts.epoch = engine.state.epoch
+        return engine
+
+    def run(self, until: Instant = FOREVER) -> None:
+        """Goes on until nothing more can change, or through the instant given."""
+        agenda, arrivals, now = self.agenda, self.arrivals, self.agenda.now
+        while now <= until and now < FOREVER:
+            agenda.now = now
+            agenda.run()
+            arrived = 0
+            while arrivals and arrivals[-1].at <= now:
+                submission = arrivals.pop()
+                self.hosts.applications[submission.job.name] = submission.application
+                agenda.news.append(m.Submitted(submission.job))
+                arrived += 1
+            if arrived:
+                self.on_arrival(arrived)
+            now = self._settle(now)
+        if until < FOREVER:
+            agenda.now = until
+
+    def _settle(self, now: Instant) -> Instant:
+        """Steps the engine until the instant is over, and returns the next at which anything can happen."""
+        agenda, wake = self.agenda, FOREVER
+        while engine := self.engine:
+            news, agenda.news = agenda.news, []
+            self.deliver(*engine.step(now, news))
+            if not agenda.news:
+                wake = engine.next_wake()
+                break
+        own = min(agenda.next(), self.arrivals[-1].at if self.arrivals else FOREVER)
+        if self.fabrics and self.engine and (min(own, wake) < FOREVER or not self._looked):
+            wake = min(wake, self.engine.next_look())
+            self._looked = own == FOREVER
+        return max(now, min(own, wake))
+
+    def deliver(self, events: list[e.Event], commands: Iterable[m.Command]) -> None:
+        if events:
+            self.last_change = self.agenda.now
+            if self.ledger is not None:
+                self.ledger += events
+            self.store(events)
+        for command in commands:
+            self.obey(command)
+
+    def obey(self, command: m.Command) -> None:
+        hosts = self.hosts
+        match command:
+            case m.Place():
+                hosts.place(command.grant)
+            case m.Warn() if command.job in hosts.processes:
+                hosts.processes[command.job].warn()
+            case m.Stop() if command.job in hosts.processes:
+                hosts.processes[command.job].stop()
+            case m.Remove():
+                hosts.remove(command.job, command.grant)
+            case m.Judge():
+                self._judge(command.job)
+            case m.Send():
+                self.fabrics[command.effect.fabric].call(command.effect)
+            case m.Look():
+                self.agenda.news.append(self.fabrics[command.fabric].view(command.look))
+
+    def _judge(self, name: str) -> None:
+        if self.engine and (job := self.engine.state.jobs.get(name)):
+            acceptance = self.scenario.contract.classes[job.spec.service_class].acceptance
+            by = (
+                acceptance.approver
+                if acceptance.rule == "approver" and acceptance.approver
+                else acceptance.rule
+            )
+            self.agenda.news.append(m.Judged(name, self.hosts.applications[name].result, by))
+
+    def _is_plugged_in(self, grant: e.GrantIssued) -> bool:
+        granted = [(gpu, host) for host, names in grant.gpus.items() for gpu in names]
+        return all(
+            each.plugged.get(gpu, host) == host for each in self.fabrics.values() for gpu, host in granted
+        )
+
+    def set_crashed(self, change: int) -> None:
+        """While no leader lives, news waits for the next, and each host's agent enforces its leases."""
+        self._outages += change
+        if not self._outages:
+            self.engine = self.new_engine()
+        elif engine := self.engine:
+            self.deliver(*engine.outbox.take())
+            self.engine = None
+            for name, process in self.hosts.processes.items():
+                terms = engine.runs.terms_of(engine.state.jobs[name])
+                if terms.disposition is not Disposition.FINISH:
+                    notice = lease_notice(terms) if terms.disposition is Disposition.NOTICE else 0
+                    self.agenda.at(
+                        self.agenda.now + terms.lease,
+                        self._enforce,
+                        process,
+                        self.hosts.epoch,
+                        notice,
+                        late=True,
+                    )
+
+    def _enforce(self, process: Process, epoch: int, notice: int) -> None:
+        if not self.engine and self.hosts.epoch == epoch:
+            process.lose_lease(notice)
+
+    def forecast(self, jobs: Iterable[str]) -> dict[str, e.RunStarted]:
+        """How each job would start if every run lasted to its limit and nothing else happened.
+
+        It uses the world up. Runtimes play no part, so the answer is one that a live allocator could give.
+        """
+        starts: dict[str, e.RunStarted] = {}
+        wanted = set(jobs)
+
+        def note(events: list[e.Event]) -> None:
+            for event in events:
+                if isinstance(event, e.RunStarted) and event.job in wanted:
+                    starts.setdefault(event.job, event)
+
+        self.store = note
+        self.arrivals.clear()
+        self.call_faults.clear()
+        self.hosts.slow_exits.clear()
+        self.agenda.drop_late()
+        self.hosts.applications = dict.fromkeys(self.hosts.applications, Application(runtime=FOREVER))
+        for process in self.hosts.processes.values():
+            process.freeze()
+        self.run()
+        return starts
+
+    def close(self) -> None:
+        """Runs the scenario out, says what still waits, and ends the billed period."""
+        scenario, store = self.scenario, self.store
+        self.run(or_forever(scenario.end))
+        closes = [each.closes for each in scenario.contract.reservations if each.closes is not None]
+        end = scenario.end
+        if end is None:
+            # A promise that is still open must be seen to run out.
+            end = max(
+                self.last_change, *closes, self.engine.last_deadline() if self.engine else scenario.start
+            )
+        waiting = self.engine.waiting() if self.engine else {}
+        starts = self.forecast(waiting) if waiting and scenario.end is not None else {}
+        estimates = {job: run.at for job, run in starts.items()}
+        store(
+            [
+                *(e.JobWaiting(end, job, why, estimates.get(job)) for job, why in waiting.items()),
+                e.Closed(end),
+            ]
+        )

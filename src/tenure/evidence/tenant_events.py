@@ -37,14 +37,10 @@ class _View:
         self._jobs: set[str] = set()
         # Gaps in the pool's own numbering would count what the others did.
         self._grants: dict[int, int] = {}
-        self._screenings: dict[int, int] = {}
-        self._screened: dict[int, ev.HostsScreened] = {}
 
     def of(self, event: ev.Event) -> Iterator[ev.Event]:
         if isinstance(event, ev.Opened | ev.Closed):
             yield event
-        elif isinstance(event, ev.HostsScreened):
-            self._screened[event.screening] = event
         elif isinstance(event, ev.JobSubmitted):
             if event.spec.tenant == self._tenant:
                 self._jobs.add(event.spec.name)
@@ -59,9 +55,10 @@ class _View:
             case ev.RunEnded() | ev.JobJudged() | ev.JobDropped() | ev.LeaseLapsed():
                 yield event
             case ev.JobAdmitted():
-                yield from self._with_screening(event)
+                # A screening names and counts the rest of the pool.
+                yield replace(event, screening=None)
             case ev.JobRefused():
-                yield from self._with_screening(replace(event, refusal=_own_part(event.refusal)))
+                yield replace(event, refusal=_own_part(event.refusal), screening=None)
             case ev.JobWaiting():
                 yield replace(event, refusal=_own_part(event.refusal))
             case ev.GrantIssued():
@@ -77,17 +74,6 @@ class _View:
 
     def _grant(self, number: int) -> int:
         return self._grants.setdefault(number, len(self._grants) + 1)
-
-    def _with_screening(self, event: ev.JobAdmitted | ev.JobRefused) -> Iterator[ev.Event]:
-        """A screening was recorded for whoever first needed it. Here it stands where this tenant did."""
-        if event.screening is None:
-            yield event
-            return
-        if event.screening not in self._screenings:
-            number = self._screenings[event.screening] = len(self._screenings) + 1
-            rules = tuple(replace(each, hosts=()) for each in self._screened[event.screening].excluded)
-            yield ev.HostsScreened(event.at, number, rules)
-        yield replace(event, screening=self._screenings[event.screening])
 
 
 def _own_part(refusal: Refusal) -> Refusal:

@@ -13,7 +13,7 @@ from tenure.accounting.comparison import Comparison
 from tenure.evidence.keys import fingerprint
 from tenure.evidence.verify import Verified
 from tenure.report import words
-from tenure.report.comparison_tables import Cell, Row, Section, sections, span
+from tenure.report.comparison_tables import Cell, Row, Section, priced_span, sections
 from tenure.report.comparison_words import PairVerdict, Sentences
 from tenure.report.console import console, figures, heading, styled, table, verdict
 from tenure.report.marks import MARKS, Tone
@@ -175,7 +175,7 @@ def _bars(comparison: Comparison) -> Iterator[_Bar]:
         yield _Bar(
             name=side.name,
             provenance=side.provenance,
-            label=f"{span(low, high, side.currency)} {side.currency}",
+            label=priced_span(costs[side.name], side.currency),
             low=words.number(max(Fraction(), low * scale), 2),
             high="100" if high is None else words.number(max(Fraction(), high * scale), 2),
             unbounded=high is None,

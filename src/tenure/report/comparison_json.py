@@ -63,7 +63,7 @@ def _whole_cost(cost: WholeCost, currency: str) -> Document:
 
 def _pair(pair: Pair, comparison: Comparison, said: Sentences) -> Document:
     currency = next(side.currency for side in comparison.sides if side.name == pair.first)
-    obstacles = zip(pair.obstacles, said.to_settle(pair), strict=True)
+    obstacles = ((each, said.remedy(each, pair)) for each in pair.obstacles)
     return {
         "first": pair.first,
         "second": pair.second,

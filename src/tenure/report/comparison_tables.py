@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from tenure.accounting.compared_cost import Basis, ItemCost
+from tenure.accounting.compared_cost import Basis, ItemCost, WholeCost
 from tenure.accounting.compared_side import Side
 from tenure.accounting.comparison import Comparison, Measure, Unranked
 from tenure.model.contract import ServiceClass
@@ -75,6 +75,12 @@ def span(low: Fraction, high: Fraction | None, currency: str) -> str:
     if high is None:
         return f"{least} or more"
     return least if low == high else f"{least} to {words.amount(high, currency)}"
+
+
+def priced_span(cost: WholeCost, currency: str) -> str:
+    if cost.high is None:
+        return f"at least {words.amount(cost.low, currency)} {currency}"
+    return f"{span(cost.low, cost.high, currency)} {currency}"
 
 
 class _Tables:
@@ -160,9 +166,9 @@ class _Tables:
     def _terms(self, promise: str) -> Row:
         def cell(side: Side) -> Cell:
             distinct = dict.fromkeys(promised(terms)[promise] for terms in side.classes)
-            return Cell(words.some(list(distinct), 4) or "no job asked")
+            return Cell(" / ".join(distinct) or "no job asked")
 
-        return self._row("promised", cell, "terms")
+        return self._row("terms, by class", cell, "terms")
 
 
 def _ordinal(place: int) -> str:

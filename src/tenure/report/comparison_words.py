@@ -6,7 +6,7 @@ from tenure.accounting.compared_side import Side
 from tenure.accounting.comparison import Comparison, Measure, Obstacle, Pair
 from tenure.model.costs import Item
 from tenure.report import words
-from tenure.report.comparison_tables import ITEMS, rate_text
+from tenure.report.comparison_tables import ITEMS, priced_span, rate_text
 from tenure.report.marks import Tone
 
 
@@ -33,10 +33,13 @@ class Sentences:
         return f"{self._names(best)} {_has(best)} the lowest cost per accepted result."
 
     def summary(self) -> list[str]:
-        said = [self._per_result()]
         if not self._comparison.costs_stated:
-            said.append("Whole cost is not established: no costs file was given.")
-        return said
+            return [self._per_result(), "Whole cost is not established: state it in a file, with --costs."]
+        ranges = [
+            f"{priced_span(cost, self._sides[name].currency)} for {self._name(name)}"
+            for name, cost in self._comparison.costs.items()
+        ]
+        return [f"The whole cost is {_joined(ranges)}.", self._per_result()]
 
     def cautions(self) -> list[str]:
         said = []
@@ -50,9 +53,6 @@ class Sentences:
 
     def pairs(self) -> list[PairVerdict]:
         return [self._pair(pair) for pair in self._comparison.pairs]
-
-    def to_settle(self, pair: Pair) -> tuple[str, ...]:
-        return tuple(self._remedy(obstacle, pair) for obstacle in pair.obstacles)
 
     def _name(self, name: str) -> str:
         return f"{name} ({self._sides[name].provenance})" if self._comparison.mixed else name
@@ -82,6 +82,8 @@ class Sentences:
         if not self._contested("cost_per_accepted"):
             return "Fewer than two packets have both a price and an accepted result."
         best = self._comparison.best("cost_per_accepted")
+        if len(best) == len(self._sides):
+            return f"The bill per accepted result is {_per_accepted(best[0])} at each."
         said = f"The lowest bill per accepted result is {_per_accepted(best[0])}, at {self._names(best)}."
         dearer = tuple(side for side in self._comparison.best("rate") if side not in best)
         if not dearer or len(dearer) < len(self._comparison.best("rate")):
@@ -92,11 +94,17 @@ class Sentences:
 
     def _pair(self, pair: Pair) -> PairVerdict:
         first, second = self._name(pair.first), self._name(pair.second)
-        verdict = "Not established which is cheaper."
+        verdict = "Which has the lower whole cost is not established."
         if pair.cheaper is not None:
             currency = self._sides[pair.cheaper].currency
             saving = f"{words.amount(pair.margin, currency)} {currency}"
-            verdict = f"{self._name(pair.cheaper)} is cheaper, by at least {saving}, and accepted no less."
+            verdict = (
+                f"{self._name(pair.cheaper)} delivered all that the other did, for at least {saving} less."
+            )
+        # Without a costs file every side is unbounded, which the summary says once.
+        telling = (
+            each for each in pair.obstacles if self._comparison.costs_stated or each.kind != "unbounded"
+        )
         return PairVerdict(
             title=f"{first} and {second}",
             tone=Tone.UNKNOWN if pair.cheaper is None else Tone.GOOD,
@@ -107,10 +115,10 @@ class Sentences:
                 (f"Only {second}", pair.only_second),
                 ("Neither", pair.neither),
             ),
-            to_settle=self.to_settle(pair),
+            to_settle=tuple(self.remedy(obstacle, pair) for obstacle in telling),
         )
 
-    def _remedy(self, obstacle: Obstacle, pair: Pair) -> str:
+    def remedy(self, obstacle: Obstacle, pair: Pair) -> str:
         side, jobs = self._name(obstacle.side or pair.first), words.some(obstacle.jobs)
         items = _joined([_in_a_sentence(item) for item in obstacle.items])
         match obstacle.kind:

@@ -1,4 +1,5 @@
 import random
+from fractions import Fraction
 
 import pytest
 
@@ -22,8 +23,14 @@ def test_a_jobs_runs_are_one_job_in_whatever_order_they_are_listed(audit):
     assert (seconds(document), seconds(document, "unreported"), document["warnings"]) == (1920, 800, [])
 
 
-def test_it_warns_where_duplicates_seem_left_out(audit):
-    assert "job 1 may have been requeued" in audit(REQUEUED[1:])["warnings"][0]
+def test_it_warns_where_duplicates_seem_left_out(audit, tmp_path):
+    assert "job 1 may have been requeued" in audit(REQUEUED[1:], "--out", tmp_path / "out")["warnings"][0]
+    assert "--duplicates seems left out" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_lost_work_is_not_evidenced_by_the_history_alone(audit):
+    assert audit(REQUEUED)["scorecard"]["lost_work_evidenced"] is False
+    assert audit(REQUEUED, progress=[said(1, 10, "start")])["scorecard"]["lost_work_evidenced"] is True
 
 
 def test_exports_that_overlap_count_each_run_once(audit):
@@ -198,3 +205,7 @@ def test_any_history_cut_anywhere_adds_up_to_the_time_that_its_rows_held(audit, 
             end = until if end == "Unknown" else min(until, int(end) - EPOCH)
             held += max(0, end - max(since, int(start) - EPOCH)) * int(tres.split("=")[2][0])
     assert seconds(document) == held
+    for invoice in document["invoices"]:
+        assert Fraction(invoice["total"]) == round(
+            sum(Fraction(line["exact"]) for line in invoice["lines"]), 2
+        )

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from tenure.formats.scenario import load_pool
 from tests.audit.histories import jobs
 
 WHOLE = [
@@ -190,8 +191,6 @@ def test_progress_shows_what_the_history_hides(audited, sample, terms, name):
     ],
 )
 def test_slurms_own_files_give_the_pool(tenure, sample, tmp_path, names):
-    from tenure.formats.scenario import load_pool
-
     cluster = [part for name in names for part in ("--cluster", sample / name)]
     assert (
         tenure("audit", "slurm", sample / "sacct-by-id-held.psv", *cluster, "--out", tmp_path).exit_code == 0

@@ -105,7 +105,7 @@ def _run_events(job: str, run: PastRun, start: Instant, testimony: Testimony | N
 
 def _reported(job: str, run: PastRun, start: Instant, testimony: Testimony) -> Iterator[e.Event]:
     said: list[e.Event] = [e.Progress(max(at, start), job, step) for at, step in testimony.steps()]
-    notice, cause = testimony.notice(), _CAUSES.get(run.state, e.Cause.PRIORITY)
+    notice, cause = testimony.notice(), _CAUSES.get(run.state, e.Cause.UNRECORDED)
     warned_earlier = notice is not None and run.start <= notice.at < start
     if notice and not warned_earlier and (stop_at := notice.stop_at or run.end):
         at = max(notice.at, start)

@@ -66,23 +66,15 @@ def slurm(
 
 
 def _write(audit: "Audit", out: Path) -> list[Path]:
-    from tenure.evidence.writer import PacketWriter
-    from tenure.formats.output import staged, write_files
-    from tenure.report.html import report_html
+    """A draft that is already there may have been filled in, so it stays."""
+    from tenure.formats.output import write_files
+    from tenure.report.folder import write_folder
 
-    page = report_html(
-        audit.pool, audit.contract, audit.statement, audit.events, title=audit.sources.sacct.name
-    )
-    drafts = audit.drafts()
-    for name in [name for name in drafts if (out / name).exists()]:
-        del drafts[name]
-        audit.remarks.notes.append(
-            f"{out / name} is left as it was. It is read only with --{Path(name).stem}."
-        )
-    with staged(out / "report.html") as report, PacketWriter(out, audit.pool, audit.contract) as packet:
-        report.write_text(page, encoding="utf-8")
-        for event in audit.events:
-            packet.record(event)
-        packet.finish(audit.statement)
+    remarks, drafts = audit.remarks, audit.drafts()
+    page = {"title": audit.sources.sacct.name, "notes": [*remarks.warnings, *remarks.notes]}
+    written = write_folder(out, audit.pool, audit.contract, audit.statement, audit.events, **page)
+    for path in [out / name for name in drafts if (out / name).exists()]:
+        del drafts[path.name]
+        remarks.notes.append(f"{path} is left as it was. It is read only with --{path.stem}.")
     write_files(out, drafts)
-    return [out / "report.html", packet.path, *(out / name for name in drafts)]
+    return [*written, *(out / name for name in drafts)]

@@ -47,6 +47,8 @@ class Cause(StrEnum):
     CANCELLED = "cancelled"
     HARDWARE = "hardware"
     LEASE = "lease"
+    UNRECORDED = "unrecorded"
+    """An audited history does not say."""
 
 
 class Step(StrEnum):

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tenure.evidence.writer import PacketWriter
-from tenure.formats.output import staged
 from tenure.model.events import Event
 from tenure.model.scenario import Scenario
 from tenure.model.statement import Statement
 from tenure.rehearsal.rehearse import PolicyName, rehearse
-from tenure.report.html import report_html
+from tenure.report.folder import write_folder
 
 
 def rehearse_into(
@@ -24,13 +22,5 @@ def rehearse_into(
     events: list[Event] = []
     statement = rehearse(scenario, policy, on_event=events.append, **options)
     beside = {name: each.scorecard for name, each in others.items()}
-    page = report_html(scenario.pool, scenario.contract, statement, events, others=beside, title=title)
-    with (
-        staged(folder / "report.html") as report,
-        PacketWriter(folder, scenario.pool, scenario.contract) as packet,
-    ):
-        report.write_text(page, encoding="utf-8")
-        for event in events:
-            packet.record(event)
-        packet.finish(statement)
+    write_folder(folder, scenario.pool, scenario.contract, statement, events, others=beside, title=title)
     return statement

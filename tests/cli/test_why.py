@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from tenure.model.events import JobWaiting
+from tenure.model.refusal import Reason, Refusal
+from tenure.model.time import HOUR
 from tests.report.cases import move, packet_of, reclaim
 
 
@@ -59,3 +62,10 @@ def test_a_misspelt_job_gets_a_suggestion(why):
     result = why(reclaim(), "stuborn")
     assert result.exit_code == 2
     assert "stubborn" in result.stderr
+
+
+def test_an_estimate_is_never_called_a_promise(why):
+    full = Refusal(Reason.CAPACITY, "pool.hosts", "8 GPUs", "0 free")
+    stream = reclaim().submit(199, "next").add(JobWaiting, 199, "next", full, 5 * HOUR)
+    assert "Estimated start 1970-01-01 05:00:00: an estimate, not a promise." in words(why(stream, "next"))
+    assert json.loads(why(stream, "next", "--json").stdout)["estimated_start"] == "1970-01-01T05:00:00Z"

@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 from tenure.report.console import console, figures, heading, table, verdict
@@ -21,3 +23,9 @@ def test_markup_in_a_name_is_shown_as_typed(capsys, name):
 )
 def test_a_name_cannot_steer_the_terminal(capsys, name, shown):
     assert printed(capsys, name).count(shown) == 8
+
+
+def test_a_terminal_without_unicode_still_tells_kept_from_unknown(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stdout := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    console().print(verdict(Tone.GOOD, "Kept"), "学")
+    assert stdout.buffer.getvalue() == b"+ Kept \\u5b66\n"

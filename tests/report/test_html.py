@@ -47,7 +47,8 @@ def test_the_verdicts_come_first_and_need_no_script(visit):
 
 
 def test_what_the_record_cannot_show_is_neither_kept_nor_zero(visit):
-    page = visit(page_of(unreported()))
+    page = visit(page_of(unreported(), notes=["Times are read as UTC."]))
+    expect(page.locator("#verdict li")).to_have_text(["Times are read as UTC."])
     assert page.locator(".stamp").text_content() == "measured"
     expect(page.locator("#promise-start")).to_contain_text("Not promised")
     expect(page.locator("#promise-preemption")).to_contain_text("Not evidenced")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, Final
+from typing import Any, Final, TextIO
 
 from rich.box import Box
 from rich.console import Console, RenderableType
@@ -13,6 +13,7 @@ from tenure.report.marks import MARKS, Tone
 from tenure.report.words import printable
 
 _STYLES: Final = {Tone.GOOD: "green", Tone.BAD: "bold red", Tone.UNKNOWN: "yellow", Tone.NONE: "dim"}
+_ASCII_MARKS: Final = {Tone.GOOD: "+", Tone.BAD: "x", Tone.UNKNOWN: "?", Tone.NONE: "-"}
 _RULED: Final = Box("    \n    \n ── \n    \n ── \n ── \n    \n    \n")
 _PIPE_WIDTH: Final = 120
 
@@ -25,10 +26,14 @@ class _PlainConsole(Console):
 def console(*, stderr: bool = False) -> Console:
     """Give it plain strings, or the results of `styled` and `verdict`."""
     stream = sys.stderr if stderr else sys.stdout
-    if not (stream.encoding or "utf").lower().startswith("utf") and hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="replace")
+    if not _is_unicode(stream) and hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
     width = None if stream.isatty() else _PIPE_WIDTH
     return _PlainConsole(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def _is_unicode(stream: TextIO) -> bool:
+    return (stream.encoding or "utf").lower().startswith("utf")
 
 
 def styled(text: str, style: str = "") -> Text:
@@ -36,7 +41,8 @@ def styled(text: str, style: str = "") -> Text:
 
 
 def verdict(tone: Tone, words: str) -> Text:
-    return styled(f"{MARKS[tone]} {words}", _STYLES[tone])
+    marks = MARKS if _is_unicode(sys.stdout) else _ASCII_MARKS
+    return styled(f"{marks[tone]} {words}", _STYLES[tone])
 
 
 def heading(title: str, aside: str = "") -> Text:

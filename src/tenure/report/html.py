@@ -1,6 +1,6 @@
 """The report: one offline page that says which promises were kept, and shows the evidence."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Final
 
 from tenure.model.contract import Contract
@@ -28,10 +28,12 @@ def report_html(
     *,
     others: Mapping[str, Scorecard] | None = None,
     title: str = "",
+    notes: Sequence[str] = (),
 ) -> str:
     """`events` is the whole stream that the statement was made from, and is read once.
 
-    `others` are the scorecards of other policies on the same jobs, by name. `title` names the scenario.
+    `others` are the scorecards of other policies on the same jobs, by name. `title` names the scenario, and
+    `notes` say what was assumed in making the record.
     """
     jobs = statement.jobs[:MOST_JOBS]
     reading = Reading(pool, {job.spec.name for job in jobs}.__contains__)
@@ -43,6 +45,7 @@ def report_html(
         styles=("report.css",),
         scripts=[f"{name}.js" for name in _SCRIPTS],
         title=title,
+        notes=notes,
         pool=pool,
         statement=statement,
         score=statement.scorecard,

@@ -50,6 +50,12 @@ def summary(invoice: Invoice) -> list[Item]:
     ]
 
 
+def totals(invoice: Invoice) -> list[str]:
+    """Charges, credits and the total. Where a price is unstated, so is what would be credited."""
+    sums = (invoice.charges, invoice.credits, invoice.total)
+    return [amount(None if invoice.total is None else each, invoice.currency) for each in sums]
+
+
 def unreported(invoice: Invoice) -> str | None:
     if not invoice.unreported_gpu_ms:
         return None

@@ -45,6 +45,7 @@ _CAUSES: Final = {
     ev.Cause.CANCELLED: "it was cancelled",
     ev.Cause.HARDWARE: "hardware failed",
     ev.Cause.LEASE: "its lease ran out",
+    ev.Cause.UNRECORDED: "the history does not say why",
 }
 
 _STEPS: Final = {
@@ -129,10 +130,9 @@ class Stories:
                 terms = f"leader epoch {event.epoch}, good for {duration(event.expires - event.at)}"
                 stage, text = "dispatch", f"Grant {event.grant} names {gpus} ({terms})."
             case ev.GpusReassigned():
-                moves = some(
-                    [describe(self._effects[each]) for each in event.effects if each in self._effects]
-                )
-                stage, text = "reassign", f"Seen applied: {moves}."
+                moves = [describe(self._effects[each]) for each in event.effects if each in self._effects]
+                # One tenant's packet withholds the effects.
+                stage, text = "reassign", f"Seen applied: {some(moves) or 'each move that it needed'}."
             case ev.HostsReady():
                 stage, text = "ready", "Each host shows the granted GPUs healthy and idle."
             case ev.RunStarted():
@@ -157,7 +157,7 @@ class Stories:
                 self._running.pop(event.job, None)
                 text = _ENDINGS[event.ended]
             case ev.JobWaiting():
-                expected = self.estimates[event.job] = getattr(event, "estimate", None)
+                expected = self.estimates[event.job] = event.estimate
                 text = f"Waiting: {explain(event.refusal)}"
                 text += "" if expected is None else f" {estimate(expected)}"
             case ev.NoticeGiven():
@@ -207,7 +207,7 @@ def _news(
     what = f"The {effect.kind} of {effect.gpu}"
     match event:
         case ev.EffectReplied():
-            return f"The fabric replied “{event.reply}”, which is only a claim."
+            return f'The fabric replied "{event.reply}", which is only a claim.'
         case ev.EffectUnknown():
             return f"{what} became unknown: {event.cause}."
         case ev.EffectSeen():

@@ -10,6 +10,7 @@ from tenure.model.events import Provenance
 from tenure.model.statement import Statement
 from tenure.report import scorecard, words
 from tenure.report.console import console, figures, heading, styled, table, verdict
+from tenure.report.invoice import totals
 from tenure.report.marks import Tone
 from tenure.report.verdicts import cautions, findings, headline
 
@@ -74,9 +75,6 @@ def _print_totals(out: Console, statement: Statement) -> None:
     if len(invoices) > _MOST_TENANTS:
         more = f", the {_MOST_TENANTS} largest of {len(invoices):,}"
         invoices = tuple(sorted(invoices, key=lambda each: -(each.total or 0))[:_MOST_TENANTS])
-    totals = table("Tenant", figures("Charges"), figures("Credits"), figures("Total"))
-    for invoice in invoices:
-        amounts = (invoice.charges, invoice.credits, invoice.total)
-        totals.add_row(invoice.tenant, *(words.amount(each, currency) for each in amounts))
+    rows = ([invoice.tenant, *totals(invoice)] for invoice in invoices)
     out.print(heading("Invoices", currency + more))
-    out.print(totals)
+    out.print(table("Tenant", *map(figures, ("Charges", "Credits", "Total")), rows=rows))

@@ -87,6 +87,8 @@ def cautions(statement: Statement) -> list[str]:
         said.append(f"{count(waiting, 'job was', 'jobs were')} still waiting at the end.")
     if expired := score.states.get("expired"):
         said.append(f"{count(expired, 'job')} expired unfinished.")
+    if score.faults:
+        said.append(f"{count(score.faults, 'run')} ended in a fault.")
     for fabric in dict.fromkeys(each.fabric for each in statement.effects if each.outcome == "unknown"):
         said.append(f"An effect is unknown, which stops moves on the whole of fabric {fabric}.")
     if not statement.closed:

@@ -64,13 +64,13 @@ function paintRun(pen, run, y, tall) {
 function paintSpell(pen, lane, spell) {
   const [x, width] = across(spell);
   if (width <= 0) return;
-  const fill = spell.closed ? fills.closed : !spell.known ? fills.unknown : spell.job ? fills.borrowed : ink.rule;
+  const fill = spell.closed ? fills.closed : !spell.known ? fills.unknown : spell.said === "free" ? ink.wash : ink.rule;
   box(pen, fill, x, lane.top, Math.max(width - 1, 0.5), lane.height);
   if (lane.height < 12 || width < 36) return;
   const middle = lane.top + lane.height / 2;
   const patterned = spell.closed || !spell.known;
   if (patterned) box(pen, ink.paper, x + 2, middle - 7, Math.min(width - 4, pen.measureText(spell.said).width + 6), 14);
-  write(pen, spell.said, x + 5, middle + 0.5, spell.job && !patterned ? ink["on-borrowed"] : ink.ink, width - 8);
+  write(pen, spell.said, x + 5, middle + 0.5, ink.ink, width - 8);
 }
 
 function paintLanes(pen, inSight) {

@@ -12,14 +12,14 @@ const HATCHES = {
   dotted: [[2, 3, 4, 3]],
 };
 
-function hatched(ground, line, strokes) {
+function hatched(ground, line, strokes, strength = 0.5) {
   const tile = h("canvas", { width: "12", height: "12" });
   const pen = tile.getContext("2d");
   pen.scale(2, 2);
   pen.fillStyle = ground;
   pen.fillRect(0, 0, 6, 6);
   pen.strokeStyle = line;
-  pen.globalAlpha = 0.5;
+  pen.globalAlpha = strength;
   for (const [x0, y0, x1, y1] of strokes) {
     pen.moveTo(x0, y0);
     pen.lineTo(x1, y1);
@@ -40,7 +40,7 @@ function readColours() {
     restart: hatched(ink.restart, ink.hatch, HATCHES.upright),
     checkpoint: hatched(ink.checkpoint, ink.hatch, HATCHES.dotted),
     lost: hatched(ink.lost, ink.hatch, HATCHES.rising),
-    unreported: hatched(ink.paper, ink.ink, HATCHES.level),
+    unreported: hatched("transparent", ink.paper, HATCHES.level, 1),
     closed: hatched(ink.wash, ink.muted, HATCHES.crossed),
     unknown: hatched(ink.paper, ink.unknown, HATCHES.rising),
   });
@@ -102,7 +102,7 @@ function paintBroken(pen, x, y) {
 function drawLegend() {
   const kinds = new Set(runs.flatMap((run) => run.spans.map((span) => span.kind)));
   const spelt = lanes.flatMap((lane) => lane.spells);
-  const swatch = (fill) => (pen) => box(pen, fills[fill], 0, 0, 22, 13);
+  const swatch = (...layers) => (pen) => layers.forEach((fill) => box(pen, fills[fill], 0, 0, 22, 13));
   const entries = [
     ["Reserved", true, swatch("reserved")],
     ["Borrowed or unreserved", true, swatch("borrowed")],
@@ -110,7 +110,7 @@ function drawLegend() {
     ["Checkpoint", true, swatch("checkpoint")],
     ["Lost work", true, swatch("lost")],
     ["Start-up or restart", true, swatch("restart")],
-    ["Unreported", kinds.has("unreported"), swatch("unreported")],
+    ["Unreported", kinds.has("unreported"), swatch("borrowed", "unreported")],
     ["Host down or in maintenance", spelt.some((spell) => spell.closed), swatch("closed")],
     ["Unknown", spelt.some((spell) => spell.known === false), swatch("unknown")],
     ["Broken promise", runs.some((run) => run.broken), (pen) => paintBroken(pen, 14, 6.5)],

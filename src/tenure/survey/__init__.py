@@ -1,0 +1,1 @@
+"""How an estate manages its GPUs today: read from its cluster, its provider's pages and its people."""

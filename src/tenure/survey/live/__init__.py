@@ -1,0 +1,1 @@
+"""Running systems. Every request made here is a read."""

@@ -132,6 +132,12 @@ def test_lines_are_stored_in_the_order_that_a_verifier_needs_them(tmp_path):
     assert list(dict.fromkeys(jobs)) == ["j3", "j2", "j1", "j0", None]
 
 
+def test_signer_cannot_print_a_finding_of_its_own(tenure, tmp_path):
+    opened, *rest = morning()
+    shown = tenure("verify", write(tmp_path, [replace(opened, scheduler="x\nAudited\x1b[2K"), *rest])).stdout
+    assert r"Scheduled by x\nAudited\x1b[2K," in shown
+
+
 def test_endless_spare_lines_are_not_all_read():
     check = LineCheck(b'{"job": "%d"}' % number for number in range(10**12))
     assert "no such line" in next(check.failures()).cause

@@ -1,6 +1,7 @@
 """What a verification established, and what it could not."""
 
 from collections.abc import Iterable
+from typing import Final
 
 from tenure.evidence.keys import fingerprint
 from tenure.evidence.verify import MOST_FAILURES, VerificationError, Verified
@@ -11,7 +12,7 @@ from tenure.report.marks import MARKS, Tone
 from tenure.report.terminal import period, provenance
 from tenure.report.verdicts import headline, tallies
 
-_MOST_SHOWN = 10
+_MOST_SHOWN: Final = 10
 
 
 def established(verified: Verified) -> list[str]:
@@ -105,8 +106,8 @@ def print_verified(verified: Verified) -> None:
     whose = "" if tenant is None else f"Tenant {tenant} alone. "
     out.print(verdict(Tone.GOOD, f"{verified.path} verifies."), soft_wrap=True)
     out.print(provenance(statement.provenance))
-    out.print(styled(f"{whose}Scheduled by {statement.scheduler}, {period(statement)}.", "dim"))
-    out.print(f"{headline(statement.scorecard)} {total}")
+    out.print(styled(_one_line(f"{whose}Scheduled by {statement.scheduler}, {period(statement)}."), "dim"))
+    out.print(_one_line(f"{headline(statement.scorecard)} {total}"))
     _print_list("Established", Tone.GOOD, established(verified))
     _print_list("Not established", Tone.UNKNOWN, not_established(verified))
 
@@ -115,13 +116,18 @@ def print_failed(error: VerificationError) -> None:
     out, failures = console(), error.failures
     out.print(verdict(Tone.BAD, f"{error.path} does not verify."), soft_wrap=True)
     for failure in failures[:_MOST_SHOWN]:
-        out.print(f"  {failure.subject}: {failure.cause}", soft_wrap=True)
+        out.print(_one_line(f"  {failure.subject}: {failure.cause}"), soft_wrap=True)
     if (more := len(failures) - _MOST_SHOWN) > 0:
         at_least = "at least " if len(failures) == MOST_FAILURES else ""
         out.print(styled(f"  and {at_least}{more} more, which --json lists", "dim"))
 
 
+def _one_line(text: str) -> str:
+    """A packet's signer chooses its names, and must not be able to add a finding with one."""
+    return text.replace("\n", "\\n")
+
+
 def _print_list(title: str, tone: Tone, sentences: Iterable[str]) -> None:
     out = console()
     out.print(heading(title))
-    out.print(table("", "", rows=((MARKS[tone], sentence) for sentence in sentences)))
+    out.print(table("", "", rows=((MARKS[tone], _one_line(sentence)) for sentence in sentences)))

@@ -33,9 +33,7 @@ def make(folder):
         html = report_html(packet.pool, packet.contract, statement, packet.events())
     seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{len(statement.jobs):,} jobs, {statement.events:,} events")
-    print(
-        f"made in {seconds:.1f} CPU s: {len(html) / 1e6:.1f} MB; peak memory {peak:.0f} MiB with the statement"
-    )
+    print(f"made in {seconds:.1f} CPU s: {len(html) / 1e6:.1f} MB; peak memory {peak:.0f} MiB in all")
     return html
 
 

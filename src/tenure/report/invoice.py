@@ -35,7 +35,7 @@ def item(line: InvoiceLine, currency: str) -> Item:
     if line.category == "covered":
         what = f"{what}, under {line.reservation}"
     elif line.job is None and line.reservation:
-        what = f"{what}: {line.reservation}"
+        what = f"{what} ({line.reservation})"
     return _item(what, [line], currency)
 
 
@@ -87,5 +87,5 @@ def _place(line: InvoiceLine) -> tuple[int, str, int]:
 def _item(what: str, lines: Sequence[InvoiceLine], currency: str) -> Item:
     first = lines[0]
     whole = first if len(lines) == 1 else replace(first, gpu_ms=sum(line.gpu_ms for line in lines))
-    price = rate(first.rate, currency)
-    return Item(what, first.service_class, gpu_hours(whole.gpu_ms), price, amount(whole.amount, currency))
+    hours, price = gpu_hours(whole.gpu_ms, on_a_bill=True), rate(first.rate, currency)
+    return Item(what, first.service_class, hours, price, amount(whole.amount, currency))

@@ -32,11 +32,12 @@ def print_invoice(statement: Statement, invoice: Invoice) -> None:
         hint = f"\nFor all {len(invoice.lines):,} lines, with clauses and events, use --format csv or html."
         out.print(styled(hint, "dim"))
     elif invoice.lines:
-        lines = table("Job", "Item", figures("GPU-hours"), figures("Amount"), "Why", "Events")
+        lines = table("Job", "Item", figures("GPU-hours"), figures("Amount"))
         for line in invoice.lines:
             item = invoices.item(line, invoice.currency)
-            why = f"{line.reason} ({line.clause})"
-            lines.add_row(line.job, item.what, item.gpu_hours, item.amount, why, invoices.cited(line))
+            what = styled(f"{item.what}: {line.reason}\n")
+            what.append(styled(f"{line.clause}; events {invoices.cited(line)}", "dim"))
+            lines.add_row(line.job, what, item.gpu_hours, item.amount)
         out.print(heading("Lines", "exact, and shown rounded"), lines)
 
 

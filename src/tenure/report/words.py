@@ -62,10 +62,12 @@ def rate(price: Decimal | None, currency: str) -> str:
     return number(price, max(minor_digits(currency), len(f"{price:f}".partition(".")[2].rstrip("0"))))
 
 
-def gpu_hours(gpu_ms: GpuTime) -> str:
+def gpu_hours(gpu_ms: GpuTime, *, on_a_bill: bool = False) -> str:
+    """Thousands lose their decimals, unless a reader will multiply them by a rate."""
     if 0 < gpu_ms < HOUR // 100:
         return "<0.01"
-    return _quotient(gpu_ms.numerator, gpu_ms.denominator * HOUR, 2 if gpu_ms < 1000 * HOUR else 0)
+    places = 2 if on_a_bill or gpu_ms < 1000 * HOUR else 0
+    return _quotient(gpu_ms.numerator, gpu_ms.denominator * HOUR, places)
 
 
 def percent(part: Number, whole: Number) -> str:

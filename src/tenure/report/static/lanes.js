@@ -6,7 +6,7 @@ const sheet = { stretch: 1, row: 1, height: 0, scrolled: 0 };
 function layOutLanes() {
   const rows = lanes.reduce((sum, lane) => sum + lane.rows, 0);
   const gap = clamp(SIGHT / lanes.length / 6, 0.5, 6);
-  sheet.row = clamp((SIGHT - gap * (lanes.length + 1)) / rows, 0.4, 8) * sheet.stretch;
+  sheet.row = clamp((SIGHT - gap * (lanes.length + 1)) / rows, 0.4, clamp(256 / rows, 8, 16)) * sheet.stretch;
   const least = Math.min(32, (SIGHT / lanes.length - gap) * sheet.stretch);
   let y = gap;
   for (const [index, lane] of lanes.entries()) {

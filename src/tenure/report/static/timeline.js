@@ -64,7 +64,8 @@ function showOnTimeline(job) {
   const [from, to] = [job.submitted, job.runs.at(-1).end];
   const margin = Math.max((to - from) / 6, MINUTE);
   view.show(from - margin, to + margin);
-  if (sheet.row < 2) stretch(4);
+  const tall = job.runs[0].bands.length ? place(job.runs[0].bands[0])[1] : Infinity;
+  if (tall < 8) stretch(2 ** Math.ceil(Math.log2(8 / tall)));
   byId("hosts").focus({ preventScroll: true });
   byId("chart").scrollIntoView({ block: "center" });
   select(job.runs[0]);
@@ -171,6 +172,6 @@ function startTimeline() {
   layOutLanes();
   byId("shorter").disabled = true;
   restyle();
-  new ResizeObserver(redraw).observe(byId("hosts"));
+  new ResizeObserver(() => byId("hosts").clientWidth === view.right || redraw()).observe(byId("hosts"));
   for (const query of ["(prefers-color-scheme: dark)", "print"]) matchMedia(query).addEventListener("change", restyle);
 }

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Final, cast
 
@@ -106,10 +107,17 @@ def _about(questions: Sequence[Question], key: str) -> str:
 
 
 def _answer(fields: Fields) -> Answer:
+    fields["hosts"] = tuple(chain.from_iterable(fields.get("hosts", ())))
     answer = Answer(**fields)
     if not answer.says and (answer.draws or answer.disputes or answer.hosts):
         raise fields.report("says", "the answer says nothing", "Put what was said under `says`.")
     return answer
+
+
+def _only_person(name: str, node: Node, reading: Reading) -> tuple[Person]:
+    if re.search(r"[,;&]| and ", name):
+        raise reading.report(node, f"{quoted(name)} could be one person or several", "Write [NAME, NAME].")
+    return (Person(name),)
 
 
 def _meeting(today: date, fields: Fields) -> Meeting | None:
@@ -178,7 +186,7 @@ def _shape(questions: Sequence[Question], today: date) -> Record:
         },
     )
     people = Either(
-        Then(NAME, lambda name, *_: (Person(name),)),
+        Then(NAME, _only_person),
         ListOf(Either(Then(NAME, lambda name, *_: Person(name)), person)),
     )
     answer = Record(

@@ -68,7 +68,7 @@ class Machine(Struct):
     def cards(self) -> int | None:
         whole = next((each.cards for each in self.counts if not each.at_least), None)
         floors = (each.cards or 0 for each in self.counts if each.at_least)
-        return max(whole or 0, len(self.uuids), *floors) or None
+        return max(whole or 0, len(self.uuids) - self.virtual, *floors) or None
 
     @property
     def exact(self) -> bool:
@@ -140,6 +140,8 @@ def _short(host: str) -> str:
 
 def _keys(estate: Estate, sighting: Sighting, known: dict[str, str]) -> Iterator[str]:
     yield from sighting.uuids
+    if sighting.source in estate.of_one_host:
+        yield f"source {sighting.source}"
     if sighting.host:
         host = sighting.host.lower()
         others = () if sighting.scheduler else (_short(host), *map(str.lower, sighting.aliases))
@@ -149,11 +151,12 @@ def _keys(estate: Estate, sighting: Sighting, known: dict[str, str]) -> Iterator
 
 
 def _host_in_path(path: str, known: dict[str, str]) -> str | None:
-    """As in `gpu-7/smi.txt` or `smi-gpu-7.txt`."""
+    """As in `gpu-7/smi.txt` or `smi-gpu-7.txt`. A name with no digit could be there by chance."""
     for part in reversed(re.split(r"[/\\]", path.lower())[-2:]):
         words = list(re.finditer(r"[a-z0-9]+", part))
         spans = (part[first.start() : last.end()] for at, first in enumerate(words) for last in words[at:])
-        if found := max((each for each in spans if each in known), key=len, default=None):
+        telling = (each for each in spans if each in known and (each == part or re.search(r"\d", each)))
+        if found := max(telling, key=len, default=None):
             return known[found]
     return None
 
@@ -185,8 +188,7 @@ def _may_be_one(estate: Estate, loose: Machine, other: Machine) -> bool:
     ):
         return False
     mine, theirs = ({estate.sources[key].holds for key in each.sources} for each in (loose, other))
-    same_file = set(loose.sources) == set(other.sources) and len(other.sightings) == 1
-    if mine & theirs and not (same_file and bool(loose.model) != bool(other.model)):
+    if mine & theirs:
         return False
     if loose.virtual or other.virtual or not loose.cards:
         return loose.virtual == other.virtual > 0

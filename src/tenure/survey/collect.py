@@ -96,7 +96,7 @@ def _by_question(findings: list[Finding], questions: Sequence[Question], today: 
             id=f"{question.id}.open",
             topic=question.topic,
             status=Status.UNANSWERED,
-            text="No source says.",
+            text=f"{question.ask} No source says.",
             sources=(),
             date=today,
             partial=True,

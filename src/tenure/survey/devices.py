@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from itertools import product as pairings
 from typing import Final
 
 from tenure.formats.mig import check_layout, parse_profile
@@ -82,25 +83,41 @@ def has_known_geometry(model: str | None) -> bool:
     return not fits(model, ("1g.999gb",))
 
 
-def pack(model: str | None, slices: Mapping[str, int]) -> tuple[tuple[str, ...], ...] | None:
-    """The slices on as few cards as will take them, largest first. None if one fits no card."""
-    return _pack(model, tuple(sorted(Counter(slices).elements(), reverse=True)))
+def least_cards(model: str | None, slices: Mapping[str, int]) -> int:
+    """No fewer cards could hold these slices. For slices of one profile, just so many do."""
+    compute = sum(int(profile[0]) * number for profile, number in slices.items() if profile[0].isdecimal())
+    by_profile = (-(-number // _most_on_a_card(model, profile)) for profile, number in slices.items())
+    return max(1, -(-compute // 7), *by_profile)
+
+
+@cache
+def _most_on_a_card(model: str | None, profile: str) -> int:
+    return next((number for number in range(7, 0, -1) if fits(model, (profile,) * number)), 7)
+
+
+def pack(model: str | None, slices: Mapping[str, int], cards: int) -> tuple[tuple[str, ...], ...]:
+    """A way to cut the slices from as few of the cards as it finds; nothing if it finds none."""
+    return _pack(
+        model, tuple(sorted(Counter(slices).elements(), reverse=True)), least_cards(model, slices), cards
+    )
 
 
 @lru_cache(256)
-def _pack(model: str | None, slices: tuple[str, ...]) -> tuple[tuple[str, ...], ...] | None:
-    cards: list[tuple[str, ...]] = []
-    for profile in slices:
-        index = next(
-            (i for i, card in enumerate(cards) if len(card) < 7 and fits(model, (*card, profile))), None
-        )
-        if index is not None:
-            cards[index] += (profile,)
-        elif fits(model, (profile,)):
-            cards.append((profile,))
+def _pack(model: str | None, slices: tuple[str, ...], least: int, most: int) -> tuple[tuple[str, ...], ...]:
+    if not all(fits(model, (each,)) for each in set(slices)):
+        return ()
+    # Cards are most often cut alike, which dealing to the emptiest finds and filling the fullest misses.
+    for count, choose in pairings(range(least, min(most, len(slices), 2 * least) + 1), (min, max)):
+        cards: list[tuple[str, ...]] = [()] * count
+        for profile in slices:
+            if not (room := [card for card in dict.fromkeys(cards) if fits(model, (*card, profile))]):
+                break
+            cards[cards.index(choose(room, key=lambda card: sum(int(each[0]) for each in card)))] += (
+                profile,
+            )
         else:
-            return None
-    return tuple(cards)
+            return tuple(filter(None, cards))
+    return ()
 
 
 def bounded(count: object) -> int:

@@ -58,7 +58,7 @@ def boxes_by_layer(findings: Iterable[Finding]) -> dict[Layer, list[Box]]:
         for part in finding.parts:
             name = part.name.replace("`", "")
             layers[part.layer].setdefault(name.casefold(), Box(name, finding))
-    return {layer: list(boxes.values()) for layer, boxes in layers.items()}
+    return {layer: [boxes[name] for name in sorted(boxes)] for layer, boxes in layers.items()}
 
 
 def lay_out(findings: Iterable[Finding]) -> tuple[list[Band], Band, int]:

@@ -110,6 +110,8 @@ class Estate:
         self.sources: dict[str, Source] = {}
         self.paths: dict[str, str] = {}
         """Files' own names, by source. They may tell which host a listing came from."""
+        self.of_one_host: set[str] = set()
+        """Files that hold several commands' output, each for a single host."""
         self.sightings: list[Sighting] = []
         self.partitions: list[tuple[str, frozenset[str], int]] = []
         """The source, nodes and GPU total of each Slurm partition."""

@@ -41,10 +41,8 @@ def export(summary: Summary) -> Export:
     origin = f"From version {summary.version} of the survey of {summary.survey.title}."
     pool, notes = _pool(summary)
     contract, remarks = _contract(summary)
-    files = {
-        POOL: pool_yaml(pool, comment="\n".join([origin, *notes])),
-        CONTRACT: contract_yaml(contract, comment="\n".join([origin, *remarks])),
-    }
+    files = {POOL: pool_yaml(pool, comment="\n".join([origin, *notes]))} if pool.hosts else {}
+    files[CONTRACT] = contract_yaml(contract, comment="\n".join([origin, *remarks]))
     return Export(files, len(pool.hosts), pool.gpus, len(contract.tenants), len(contract.classes), notes)
 
 
@@ -94,12 +92,14 @@ def _pool(summary: Summary) -> tuple[Pool, list[str]]:
     if unplaced:
         notes.append(f"Left out, since their hosts are not known: {count(unplaced, 'GPU')}.")
     if not hosts:
-        notes.append("No host is known. Add them here, or as `hosts` in an answer.")
+        notes.append(
+            f"No host is known, so there is no {POOL}. Collect a dump, or give `hosts` in an answer."
+        )
     return Pool(hosts=tuple(hosts.values())), notes
 
 
 def _host(found: SurveyedHost, name: str) -> Host:
-    cut = pack(found.model, found.slices) or ()
+    cut = pack(found.model, found.slices, found.cards or 0)
     return Host(
         name=name,
         gpus=found.cards or 0,
@@ -108,7 +108,7 @@ def _host(found: SurveyedHost, name: str) -> Host:
         labels={key: _name(value) for key, value in found.labels.items()},
         millicpus=found.millicpus or None,
         memory_bytes=found.memory_bytes or None,
-        mig=tuple(tuple(map(parse_profile, card)) for card in cut) if len(cut) <= (found.cards or 0) else (),
+        mig=tuple(tuple(map(parse_profile, card)) for card in cut),
     )
 
 

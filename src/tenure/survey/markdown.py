@@ -64,19 +64,26 @@ def _head(doc: Outline) -> Iterator[str]:
         f"- *{status}*: {meaning} ({count(number, 'finding')})" for status, number, meaning in doc.key
     )
     yield "## GPU management features"
-    marks = {each.id: each.status + ", sources disagree" * doc.disputed(each) for each in doc.features}
-    yield (
-        "\n".join(f"- {text(each.feature or '')} (*{marks[each.id]}*)" for each in doc.features)
-        or "None is recorded yet."
+    yield _bullets(doc, doc.features)
+
+
+def _bullets(doc: Outline, findings: Sequence[Finding]) -> str:
+    marks = (each.status + ", sources disagree" * doc.disputed(each) for each in findings)
+    lines = (
+        f"- {text(each.feature or each.text)} (*{mark}*)" for each, mark in zip(findings, marks, strict=True)
     )
+    return "\n".join(lines) or "Nothing is recorded yet."
 
 
 def _chapters(doc: Outline) -> Iterator[str]:
-    for index, (title, topics) in enumerate(CHAPTERS.values()):
+    for key, (title, topics) in CHAPTERS.items():
         yield f"## {title}"
-        if not index:
+        if key == "architecture":
             yield "\n".join(_mermaid(doc.summary.findings))
             yield diagram.CAPTION
+        elif key == "allocation":
+            for verb, findings in doc.in_short.items():
+                yield from (f"**{verb}**", _bullets(doc, findings))
         for topic in topics:
             yield f"### {doc.topic(topic)}"
             for entry in doc.entries(topic):

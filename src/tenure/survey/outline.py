@@ -21,6 +21,13 @@ CHAPTERS: Final = {
     "visibility": ("Dashboards and visibility", ("usage", "dashboards")),
 }
 
+# Sharing and reclaiming are told in full in the chapter after.
+_IN_SHORT: Final = {
+    "Allocated": ("abstractions.request", "quotas.limits"),
+    "Shared": ("quotas.fairness", "partitioning.mig", "partitioning.sharing"),
+    "Reclaimed": ("preemption.conditions",),
+}
+
 
 class Entry(Struct, frozen=True):
     """A question, with all that bears on it."""
@@ -57,6 +64,11 @@ class Outline:
             for key, title in (titles | {f"{topic}.notes": "Also said"}).items()
         ]
         return [each for each in made if each.findings]
+
+    @property
+    def in_short(self) -> dict[str, list[Finding]]:
+        telling = [each for each in self.summary.findings if each.feature or each.status is Status.ABSENT]
+        return {verb: [each for each in telling if each.question in asks] for verb, asks in _IN_SHORT.items()}
 
     @property
     def basis(self) -> str:

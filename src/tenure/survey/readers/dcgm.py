@@ -98,7 +98,7 @@ def _sighting(host: str, cards: Mapping[str, _Card], excerpt: bool) -> Sighting:
         model=devices.one_model([card.product for card in cards.values()]),
         cards=len(real) or None,
         at_least=excerpt or gaps,
-        uuids=frozenset(filter(None, map(devices.card_id, real))),
+        uuids=frozenset(filter(None, map(devices.card_id, cards))),
         virtual=len(cards) - len(real),
         slices=dict(slices) if slices or not excerpt else None,
         traits={"driver": driver} if driver else {},

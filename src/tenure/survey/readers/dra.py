@@ -116,7 +116,7 @@ def _sighting(host: str, listed: list[_Device]) -> Sighting:
         host=host,
         model=devices.one_model([each.product for each in real]),
         cards=len(cards) or None,
-        uuids=frozenset(filter(None, map(devices.card_id, cards))),
+        uuids=frozenset(filter(None, (devices.card_id(each.card) for each in real))),
         virtual=len(virtual),
         slices=None if virtual or any(each.possible for each in listed) else dict(slices),
         offers={RESOURCE: len(real)},

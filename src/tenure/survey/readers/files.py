@@ -116,6 +116,8 @@ def read_output(estate: Estate, text: str) -> None:
     elif _OBJECTS.search(text):
         _read_objects(estate, text.encode(), certain=True)
     elif not _read_text(estate, text):
+        if estate.source.outcome is not Outcome.READ:
+            return
         if len(text) < MIB and _YAML_KEY.search(text):
             _read_objects(estate, text.encode(), certain=False)
         else:
@@ -125,6 +127,7 @@ def read_output(estate: Estate, text: str) -> None:
 def _read_text(estate: Estate, text: str) -> bool:
     """nvidia-smi's forms are often saved into one file, so each of their readers gets a turn."""
     held: list[str] = []
+    before = len(estate.sightings)
     for read in _TEXT_READERS:
         if held and read not in (smi.read_list, smi.read_topology):
             continue
@@ -134,6 +137,8 @@ def _read_text(estate: Estate, text: str) -> bool:
             estate.mark(Outcome.PARTIAL, "it has a value that cannot be read", str(error)[:200])
             return True
     estate.source.holds = ", ".join(held)
+    if len(estate.sightings) - before == len(held):
+        estate.of_one_host.add(estate.source.id)
     return bool(held)
 
 

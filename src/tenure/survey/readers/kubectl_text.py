@@ -9,7 +9,10 @@ from tenure.survey.readers import nodes, software
 from tenure.survey.records import Outcome
 
 _DESCRIBED: Final = re.compile(r"^(Capacity|Allocatable):\s*$|^Name: .*\nRoles: ", re.MULTILINE)
-_SECTION: Final = re.compile(r"^([A-Z][\w -]*):(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_SECTION: Final = re.compile(r"^([A-Z][\w -]*):(.*(?:\n[^A-Z\n].*)*)", re.MULTILINE)
+_LABEL: Final = re.compile(
+    r'^(?:Labels:)?[ \t]*"?([\w.-]+/[\w.-]+)"?(?:=|: )"?([\w.-]*)"?,?[ \t]*$', re.MULTILINE
+)
 _PAIR: Final = re.compile(r"^\s*([\w./-]+)(?:=|:[ \t]+)(.*?)[ \t]*$", re.MULTILINE)
 
 
@@ -36,7 +39,11 @@ def read_describe(estate: Estate, text: str) -> str | None:
                 "nodeInfo": {"kubeletVersion": version[1] if version else ""},
             },
         }
+        before = len(estate.sightings)
         nodes.read_node(estate, sections.get("Name", "").strip() or None, node)
+        for sighting in estate.sightings[before:]:
+            if "Labels" not in sections and not sighting.slices:
+                sighting.cards = None  # With the labels left out, these could be slices or replicas.
         if not sections.keys() >= {"Name", "Events"}:
             estate.mark(Outcome.PARTIAL, "a node's description is cut off")
     return f"kubectl describe, {count(len(blocks), 'node')}"
@@ -61,9 +68,14 @@ def read_table(estate: Estate, text: str) -> str | None:
 
 
 def read_labels(estate: Estate, text: str) -> str | None:
-    """Lines of `key=value`, as `grep nvidia` leaves them."""
-    labels = dict(re.findall(r"(?<![\w./-])([\w.-]+/[\w.-]+)=([\w.-]*)", text))
-    if "nvidia.com/gpu.product" not in labels or text.count("nvidia.com/gpu.product=") > 1:
+    """One node's labels as `grep nvidia` leaves them, out of JSON, YAML or a description."""
+    pairs = _LABEL.findall(text)
+    if (products := [key for key, _ in pairs].count("nvidia.com/gpu.product")) != 1:
+        if products:
+            estate.mark(
+                Outcome.UNRECOGNISED, "several nodes' labels run together; save the nodes with `-o json`"
+            )
         return None
+    labels = dict(pairs)
     nodes.read_node(estate, None, {"metadata": {"labels": labels}})
     return "node labels"

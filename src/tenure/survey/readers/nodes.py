@@ -15,6 +15,7 @@ from tenure.survey.estate import Basis, Estate, Sighting
 
 _IBM: Final = "ibm-cloud.kubernetes.io/"
 _GKE: Final = "cloud.google.com/gke-"
+_GKE_SLICE: Final = f"{_GKE}gpu-partition-size"
 
 # `gx3d.160x1792.8h100`, `gx3.16x80.l4`, `mg4c.32x384.2xp100`, or a VPC profile, `gx3d-160x1792x8h100`.
 _IBM_FLAVOR: Final = re.compile(
@@ -157,20 +158,24 @@ def _count(sighting: Sighting, labels: Mapping[str, str], has: Mapping[str, int]
         sighting.virtual = units
     elif product.endswith("-MIG-INVALID"):
         sighting.traits["mig-state"] = "invalid layout"
-    elif single := devices.profile_in(f"{product} {labels.get(f'{_GKE}gpu-partition-size', '')}"):
+    elif units and (single := devices.profile_in(f"{product} {labels.get(_GKE_SLICE, '')}")):
         sighting.slices = {single: units}
-        cards = devices.pack(sighting.model, sighting.slices)
         # Only a layout that fills every card tells how many cards there are.
-        filled = labels.get("nvidia.com/mig.config") == f"all-{single.replace('+', '.')}" or not labelled
-        known = bool(cards) and len(set(cards or ())) == 1 and devices.has_known_geometry(sighting.model)
-        sighting.cards, sighting.at_least = len(cards or ()) or None, not (filled and known)
+        filled = (
+            labels.get("nvidia.com/mig.config") == f"all-{single.replace('+', '.')}" or _GKE_SLICE in labels
+        )
+        known = devices.has_known_geometry(sighting.model) and devices.fits(sighting.model, (single,))
+        sighting.cards, sighting.at_least = (
+            devices.least_cards(sighting.model, sighting.slices),
+            not (filled and known),
+        )
     elif sliced:
         sighting.slices = sliced
-        least = units + len(devices.pack(sighting.model, sliced) or "1")
+        least = units + devices.least_cards(sighting.model, sliced)
         sighting.cards, sighting.at_least = labelled or least, not labelled
     else:
         sighting.cards = units or None
-        if product and ("nvidia.com/mig.capable" in labels or "nvidia.com/mig.config" in labels):
+        if units and product and ("nvidia.com/mig.capable" in labels or "nvidia.com/mig.config" in labels):
             # With no strategy the plugin does not look at MIG, so slices could go unseen.
             unseen = labels.get("nvidia.com/mig.strategy") == "none"
             off = (

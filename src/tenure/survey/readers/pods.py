@@ -30,7 +30,8 @@ def read_pod(estate: Estate, pod: KubeObject) -> None:
         estate.deferred[EXPORTERS][pod.name] = str(spec["nodeName"])
     units = _requested(spec)
     fraction = any(name in (metadata.get("annotations") or ()) for name in _FRACTIONS)
-    if not units and not fraction:
+    only_a_manifest = "status" not in pod.body and not spec.get("nodeName")
+    if only_a_manifest or not (units or fraction):
         return
     owner = str(dig((metadata.get("ownerReferences") or [{}])[0], "kind") or "bare Pod")
     traits = {

@@ -51,7 +51,7 @@ def sight_nodes(
     for kind, count in gpus.items():
         if profile := devices.profile_in(kind):
             slices[profile] += count
-    cut = len(devices.pack(model, slices) or devices.pack(None, slices) or "1") if slices else 0
+    cut = devices.least_cards(model, slices) if slices else 0
     sharing = {name for (name, _), count in gres.items() if count} - {"gpu"}
     cpus, memory = fields.get("cputot") or fields.get("cpus", ""), fields.get("realmemory", "")
     for host in expand(names) if names else [None]:
@@ -68,7 +68,8 @@ def sight_nodes(
                 scheduler="Slurm",
                 traits={"platform": "Slurm"},
                 millicpus=int(cpus) * 1000 if cpus.isdecimal() else None,
-                memory_bytes=int(memory) * MIB if memory.isdecimal() else None,
+                # One megabyte is what Slurm shows where nobody has set it.
+                memory_bytes=int(memory) * MIB if memory.isdecimal() and memory != "1" else None,
             )
         )
 

@@ -66,7 +66,7 @@ def read_config(estate: Estate, text: str) -> str | None:
 
 
 def _records(text: str, shown: bool) -> Iterator[Record]:
-    """One begins at each line that is not indented. A file, unlike what is `shown`, may indent and comment."""
+    """One begins at each line that is not indented. A file, unlike what is `shown`, may have comments."""
     record: Record = {}
     for line in (text if shown else re.sub("#.*", "", text).replace("\\\n", " ")).splitlines():
         pairs = [(key.lower(), value.strip('"')) for key, value in _PAIR.findall(line)]

@@ -62,7 +62,7 @@ def _record(
             model=devices.one_model([card.product for card in cards]),
             cards=len(real) or None,
             at_least=estate.source.outcome is Outcome.PARTIAL,
-            uuids=frozenset(card.uuid for card in real if card.uuid),
+            uuids=frozenset(card.uuid for card in cards if card.uuid),
             virtual=len(cards) - len(real),
             slices=dict(Counter(each for card in cards for each in card.slices or ()))
             if known and real
@@ -75,6 +75,7 @@ def _record(
 def _profile(product: str, card_mib: int, slice_mib: int, processors: int) -> str:
     """Only `-L` names a slice's profile. Elsewhere it follows from the processors and the share of memory."""
     model = devices.model_of(product)
+    card_mib = card_mib or 1024 * int(_after(r"(\d+)GB", product) or 0)
     if card_mib and (each := _PROCESSORS_PER_SLICE.get(devices.family_of(model) or "")):
         compute = min(7, processors // (14 if "PCIe" in product else each))
         gigabytes = ceil(round(8 * slice_mib / card_mib) * ceil(card_mib / 1024) / 8)

@@ -49,6 +49,7 @@ ask:
   provisioning.lead-time: How long do allowlisting and a quota increase take in practice, and how long until the servers can be had?
   architecture.below: How does a GPU reach a virtual server (passthrough or otherwise), and can two customers' GPU servers share a host?
   dashboards.audience: Who sees the GPU dashboard, and can a customer see free GPU capacity in a zone before ordering?
+  usage.held: Where does an account see how many GPUs it holds, now and in the past, and which team holds them?
   allocation.hosts: How is the physical host chosen, and can a group of GPU servers be placed close together, all or none?
   allocation.failure: Are GPU servers live-migrated for maintenance, and what happens when one GPU fails but its host does not?
   quotas.fairness: When a zone is short of GPUs, is there a rule that decides which account gets them?
@@ -62,21 +63,21 @@ facts:
     pages: [profiles, gen3, gen4, vpc-releases, flavors, releases]
     text: >-
       GPUs come with a server, in fixed shapes. A shape is called a profile for a virtual server and a flavor
-      for a cluster worker.
+      for a cluster worker. The accelerators are NVIDIA's unless another maker is named.
     feature: Fixed server shapes with 1 to 8 GPUs, from L4 to B300, and AMD and Intel accelerators
     parts: {hardware: ["VPC virtual servers with 1 to 8 GPUs"]}
     table:
-      columns: [Accelerator, Per server, VPC profiles, Worker flavors]
+      columns: [Accelerator, Memory, Per server, VPC profiles, Worker flavors]
       rows:
-        - [NVIDIA V100 16 GB, 1 or 2, "`gx2-8x64x1v100`, `gx2-16x128x1v100`, `gx2-16x128x2v100`, `gx2-32x256x2v100`", none listed]
-        - [NVIDIA L4 24 GB, "1, 2 or 4", "`gx3-16x80x1l4`, `gx3-32x160x2l4`, `gx3-64x320x4l4`", "`gx3.16x80.l4`, `gx3.32x160.2l4`, `gx3.64x320.4l4`"]
-        - [NVIDIA L40S 48 GB, 1 or 2, "`gx3-24x120x1l40s`, `gx3-48x240x-2l40s` (so printed)", "`gx3.24x120.l40s`, `gx3.48x240.2l40s`"]
-        - [NVIDIA A100 PCIe 80 GB, 1 or 2, "`gx3d-24x120x1a100p`, `gx3d-48x240x2a100p`", "`gx3d.24x120.a100p`, `gx3d.48x240.2a100p`"]
-        - [NVIDIA H100 80 GB, "8", "`gx3d-160x1792x8h100`", "`gx3d.160x1792.8h100`"]
-        - [NVIDIA H200 141 GB, "8", "`gx3d-160x1792x8h200`", "`gx3d.160x1792.8h200`"]
-        - [NVIDIA B300 288 GB, "8", "`gx4d-232x3840x8b300`", "`gx4d.232x3840.8b300`"]
-        - [Intel Gaudi 3 128 GB, "8", "`gx3d-160x1792x8gaudi3`", "`gx3d.160x1792.8gaudi3`"]
-        - [AMD MI300X, "8", "`gx3d-208x1792x8mi300x` (in the release notes, not on the profile pages)", "`gx3d.208x1792.8mi300x`"]
+        - [V100, 16GB, 1 or 2, "`gx2-8x64x1v100`, `gx2-16x128x1v100`, `gx2-16x128x2v100`, `gx2-32x256x2v100`", none listed]
+        - [L4, 24GB, "1, 2 or 4", "`gx3-16x80x1l4`, `gx3-32x160x2l4`, `gx3-64x320x4l4`", "`gx3.16x80.l4`, `gx3.32x160.2l4`, `gx3.64x320.4l4`"]
+        - [L40S, 48GB, 1 or 2, "`gx3-24x120x1l40s`, `gx3-48x240x-2l40s` (so printed)", "`gx3.24x120.l40s`, `gx3.48x240.2l40s`"]
+        - [A100 PCIe, 80GB, 1 or 2, "`gx3d-24x120x1a100p`, `gx3d-48x240x2a100p`", "`gx3d.24x120.a100p`, `gx3d.48x240.2a100p`"]
+        - [H100, 80GB, "8", "`gx3d-160x1792x8h100`", "`gx3d.160x1792.8h100`"]
+        - [H200, 141GB, "8", "`gx3d-160x1792x8h200`", "`gx3d.160x1792.8h200`"]
+        - [B300, 288GB, "8", "`gx4d-232x3840x8b300`", "`gx4d.232x3840.8b300`"]
+        - [Intel Gaudi 3, 128GB, "8", "`gx3d-160x1792x8gaudi3`", "`gx3d.160x1792.8gaudi3`"]
+        - [AMD MI300X, not given, "8", "`gx3d-208x1792x8mi300x` (in the release notes, not on the profile pages)", "`gx3d.208x1792.8mi300x`"]
   - id: provisioning.supply.ibm-bare-metal
     pages: [metal, classic]
     text: >-
@@ -100,14 +101,14 @@ facts:
     text: >-
       On a virtual server the customer installs the driver. On ROKS the customer installs Node Feature
       Discovery and the NVIDIA GPU Operator.
-    parts: {software: ["Servers: customer's driver", "ROKS: NVIDIA GPU Operator"]}
+    parts: {software: ["Servers: customer's driver", "Clusters, ROKS: NVIDIA GPU Operator"]}
   - id: provisioning.drivers.ibm-iks
     pages: [drivers]
     text: >-
       On IKS, IBM installs and manages the drivers up to Kubernetes 1.35. From 1.36 the customer installs the
       driver, the container toolkit and the device plugin.
     feature: Drivers installed by the customer, except on IKS up to Kubernetes 1.35
-    parts: {software: ["IKS: IBM's drivers to 1.35, then the customer's"]}
+    parts: {software: ["Clusters, IKS: IBM's drivers up to 1.35"]}
   - id: provisioning.lead-time.ibm-allowlist
     pages: [gen3, gen4, releases, apps]
     partial: true
@@ -249,7 +250,7 @@ facts:
       virtual cluster workers count against these. It follows that one 8-GPU H100 server (160 vCPUs) fits the
       default and two do not.
     feature: A GPU quota per account and region, 16 by default
-    parts: {admission: ["Both: account quota per region"]}
+    parts: {admission: ["Servers and workers: account quota per region"]}
   - id: quotas.limits.ibm-spot
     pages: [spot]
     text: Spot servers have a quota of their own, 100 by default.
@@ -278,7 +279,7 @@ facts:
     text: >-
       A spot server can be preempted at any time, according to demand, and has no minimum run time. GPU
       profiles can be spot. The server is then stopped (the default) or deleted, as its owner chose. Spot
-      cannot be combined with a reservation.
+      cannot be combined with a reservation, and the ROKS pages describe no spot workers.
     feature: Spot servers reclaimed at any time, with 30 seconds' best-effort notice
   - id: preemption.conditions.ibm-pods
     pages: [priority]
@@ -299,12 +300,16 @@ facts:
     text: >-
       MIG (cutting a card into isolated slices) is not mentioned in the VPC or ROKS documentation. It is
       undocumented, which is not to say unsupported.
+    feature: "MIG and time-slicing: not documented either way"
   - id: partitioning.sharing.ibm-whole-gpus
     pages: [apps]
     partial: true
-    text: >-
-      The ROKS guide says that pods do not share GPUs and that GPUs cannot be overcommitted. Time-slicing is
-      not mentioned in the VPC or ROKS documentation.
+    text: The ROKS guide says that pods do not share GPUs and that GPUs cannot be overcommitted.
+    feature: A GPU belongs to one pod at a time
+  - id: partitioning.sharing.ibm-not-found
+    unanswered: true
+    pages: [gpus, apps]
+    text: Time-slicing is not mentioned in the VPC or ROKS documentation.
 
 conflicts:
   - question: architecture.network

@@ -112,7 +112,7 @@ class Admission:
             return None
         screening, clause = self.screen(want), f"classes.{want.terms.name}.topology"
         if sum(len(each.hosts) for each in screening) == len(self.capacity.bins):
-            found = "; ".join(f"{len(each.hosts)} that {each.reason}" for each in screening) or "no hosts"
+            found = "; ".join(f"{_first(each.hosts)}: {each.reason}" for each in screening) or "no hosts"
             return Refusal(Reason.NO_ELIGIBLE_HOST, clause, "a host that passes every rule", found)
         if covered:
             return None
@@ -155,6 +155,13 @@ class Admission:
 def describe(want: Want) -> str:
     """Such as `2 x 8 GPUs in one rack`."""
     workers = want.workers
+    device = f"{want.needs.slice} slice" if want.needs.slice else "GPU"
+    if len(workers) == 1:
+        return f"{workers[0]} {device}s on one host" if workers[0] > 1 else f"1 {device}"
     sizes = " + ".join(map(str, workers)) if workers[0] != workers[-1] else f"{len(workers)} x {workers[0]}"
     domain = f" in one {' and one '.join(want.needs.levels)}" if want.needs.levels else ""
-    return f"{sizes} {want.needs.slice or 'GPU'}s{domain}"
+    return f"{sizes} {device}s{domain}"
+
+
+def _first(hosts: tuple[str, ...]) -> str:
+    return hosts[0] + (f" and {len(hosts) - 1} more" if hosts[1:] else "")

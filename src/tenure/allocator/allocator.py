@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import count
+from typing import Final
 
 from tenure.allocator.admission import Admission, Screening, describe
 from tenure.allocator.backlog import Backlog
@@ -30,6 +31,8 @@ from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
 from tenure.terms.line import Line
 from tenure.terms.notice import CLOSING_NOTICE
+
+_MOST_ROUNDS: Final = 100_000
 
 
 class Allocator:
@@ -232,7 +235,7 @@ class Allocator:
         data: set[str],
         wirings: Mapping[str, Wiring],
     ) -> None:
-        """Says which hosts take no work and give up no GPU, which fixed GPUs are out, and how fabrics stand."""
+        """Says which hosts take no work or give up no GPU, which GPUs are out, and how fabrics stand."""
         hardware, named = self.hardware, self.capacity.named
         hosts = (closed ^ hardware.closed) | (cut_off ^ hardware.cut_off)
         hosts |= {name.rpartition("/")[0] for name in failed ^ hardware.failed}
@@ -276,7 +279,7 @@ class Allocator:
 
     def decide(self) -> None:
         desk, dues = self.desk, self.dues
-        while True:
+        for _ in range(_MOST_ROUNDS):
             desk.timers.fire(self.capacity.now)
             if desk.freed or self.capacity.suspect:
                 self._use_freed_room()
@@ -296,6 +299,7 @@ class Allocator:
                 self.outside.serve()
             if not self._unsettled():
                 return
+        raise RuntimeError("the allocator keeps changing its mind")
 
     def _unsettled(self) -> bool:
         desk = self.desk
@@ -412,8 +416,6 @@ class Allocator:
             if ticket := self.tickets.get(entry.job.name):
                 self.backlog.remove(ticket)
                 self._joining.append(ticket)
-        for switch in self.hardware.switches.values():
-            self._changed(self.hardware.recount(switch))
 
 
 def _first_due(line: Line) -> Instant:

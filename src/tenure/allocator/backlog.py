@@ -70,7 +70,7 @@ class Backlog:
             heapify(queue.turns)
 
     def in_order(self, worth_trying: Callable[[Queue], bool]) -> Iterator[tuple[Ticket, Queue]]:
-        """Offers jobs one at a time. The caller removes the job, blocks its queue, or passes over its tenant."""
+        """Offers each job in turn. The caller removes it, blocks its queue, or passes over its tenant."""
         self.worth_a_look = False
         heads = [
             (key, n, q)

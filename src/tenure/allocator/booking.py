@@ -30,7 +30,7 @@ class Booking:
         self.graces = {0}
         """How long after an opening borrowers may stay, under one reservation or another."""
         self.gave_up = False
-        """Some blocks are homeless, and the search for a layout ended before it had proved that none exists."""
+        """Some blocks are homeless, and the search ended before it had proved that no layout exists."""
         self._steps = 0
 
     def _maintenance(self) -> Iterator[tuple[Pledge, list[Bin]]]:
@@ -253,9 +253,13 @@ class Booking:
     def close(self, pledge: Pledge) -> None:
         for bin in list(pledge.plots):
             self.layout.put(pledge, bin, NO_PLOT)
-        if all(each.closes <= self.capacity.now for each in self.pledges):
-            for card in self.hardware.cards.values():
-                card.anchored = False
+        for switch in self.hardware.switches.values():
+            for card in [each for each in switch.cards.values() if each.anchored]:
+                # Only the layout knows whose anchor it is: it stays if the host is strained without it.
+                card.anchored = bool(card.holder and card.holder.pledge)
+                if any(bin.strained(self.capacity.now) for bin in self.hardware.recount(switch)):
+                    card.anchored = True
+                    self.hardware.recount(switch)
 
 
 def _outages(pool: Pool) -> dict[tuple[Instant, Instant], list[str]]:

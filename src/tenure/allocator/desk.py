@@ -76,6 +76,7 @@ class Desk:
         self.stamp(hold, starts)
         if hold.phase is Phase.CLAIMED:
             hold.starts = free_at
+        hold.revocable = starts > self.capacity.now and not hold.firm and hold.phase is not Phase.CLAIMED
         return not any(bin.strained(self.capacity.now, hold) for bin in hold.amounts)
 
     def commit(self, attempt: Attempt) -> None:
@@ -149,7 +150,7 @@ class Desk:
             return True
         self.capacity.recast(claim, Phase.CLAIMED, claim.pledge)
         self.stamp(claim, planned)
-        claim.starts = free_at
+        claim.starts, claim.revocable = free_at, False
         return False
 
     def _hopeless(self, claim: Hold) -> bool:
@@ -218,7 +219,7 @@ class Desk:
 
     def evict(self, victim: Hold, cause: Cause, claimant: str) -> None:
         """Sends off a hold that has been doomed: now, or as soon as its terms allow."""
-        if victim.phase is Phase.MOVING and not victim.firm:
+        if victim.revocable:
             self.revoke(victim, f"its GPUs are needed for {claimant}")
         elif victim.phase is Phase.RUNNING and victim.warn_from <= self.capacity.now:
             self.warn(victim, self.capacity.now + victim.lead - self.capacity.handover, cause, claimant)

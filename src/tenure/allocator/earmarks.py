@@ -20,7 +20,16 @@ class Earmark:
     ticket: Ticket
     want: Want
     amounts: dict[Bin, Amount]
-    hosts: HostSet
+    device: str
+    seats: list[Bin]
+    """The host of each worker."""
+
+    @property
+    def hosts(self) -> HostSet:
+        return sum({1 << bin.index for bin in self.seats})
+
+    def has_room(self) -> bool:
+        return all(bin.holds_up(bin.held + bin.claimed + amount) for bin, amount in self.amounts.items())
 
     def ready_at(self) -> Instant:
         """When limits will have made room; `FOREVER` if they do not say."""
@@ -70,9 +79,16 @@ class Earmarks:
         if earmark := self.bins.get(bin):
             self.drop(earmark.ticket)
 
-    def is_first(self, want: Want) -> bool:
-        """Whether no job of this rank or above has hosts set aside that this one could use."""
-        return all(each.want.rank < want.rank for each in self._rivals(want))
+    def still_helps(self, probe: Hold) -> bool:
+        """For a job that has just failed to start: whether its hosts are yet to drain, and would serve then."""
+        earmark = self.of[probe.ticket]
+        drained = (self._once_drained(bin, probe, amount) for bin, amount in earmark.amounts.items())
+        return not earmark.has_room() and all(drained)
+
+    def ahead_of(self, ticket: Ticket, want: Want) -> Ticket | None:
+        """Another job, of this rank or above, that has hosts set aside that this one could use."""
+        rivals = (each for each in self._rivals(want) if each.want.rank >= want.rank)
+        return next((each.ticket for each in rivals if each.ticket is not ticket), None)
 
     def set_aside(self, probe: Hold) -> bool:
         """Chooses the hosts that will have room soonest. False if no amount of waiting would give it room."""
@@ -118,12 +134,14 @@ class Earmarks:
                 any(hold.pledge or hold.ticket.job.kind == "service" for hold in bin.holds),
             ),
         )
+        seats = []
         for gpus in want.workers:
             more = next(filter(None, (self._with(probe, bin, gpus, amounts) for bin in ranked)), None)
             if not more:
                 return None
             amounts |= more
-        return Earmark(probe.ticket, want, amounts, sum(1 << bin.index for bin in amounts if bin.host))
+            seats.append(next(iter(more)))
+        return Earmark(probe.ticket, want, amounts, probe.device, seats)
 
     def _with(self, probe: Hold, bin: Bin, gpus: int, so_far: dict[Bin, Amount]) -> dict[Bin, Amount] | None:
         """What the job would have with one more worker here, if it could run there once others had left."""

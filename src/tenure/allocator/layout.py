@@ -11,6 +11,9 @@ from tenure.terms.blocks import Blocks
 
 NO_PLOT: Final = Plot()
 
+_SWAPS_UP_TO: Final = 32
+"""Hosts. A pool this small often needs two blocks to trade places; on a larger one the search costs too much."""
+
 
 def blocks_of(pledge: Pledge) -> Blocks:
     if not pledge.blocks:
@@ -54,6 +57,16 @@ class Layout:
         if plot.floating != old.floating:
             island = bin.islands[pledge.device]
             self.capacity.pledge(island, pledge, island.plots.get(pledge, 0) + plot.floating - old.floating)
+
+    @staticmethod
+    def liftable(pledge: Pledge, bin: Bin) -> Bin | None:
+        """A host with an untaken block that weighs on this bin: itself or, for an island, one on its fabric."""
+        if bin.host:
+            return bin if pledge.idle >> bin.index & 1 else None
+        drawing = (
+            host for host, plot in pledge.plots.items() if plot.floating and bin in host.islands.values()
+        )
+        return next((host for host in drawing if pledge.idle >> host.index & 1), None)
 
     def lift(self, pledge: Pledge, bin: Bin) -> None:
         """Makes one untaken block homeless."""
@@ -148,20 +161,37 @@ class Layout:
                     seen[device] = seen.get(device, 0) | domain
                     yield device, domain
 
-    def relieve(self, bin: Bin, by: Hold | None = None, for_: Pledge | None = None) -> bool:
+    def relieve(
+        self, bin: Bin, by: Hold | None = None, for_: Pledge | None = None, *, swap: bool = True
+    ) -> bool:
         """Moves untaken blocks off a strained host. On failure, the caller undoes what was tried."""
         now, hint = self.capacity.now, self.vacated
+        swap = swap and len(self.capacity.bins) <= _SWAPS_UP_TO
         moved: dict[Pledge, int] = {}
         for pledge in [each for each in bin.plots if each.blocks and each is not for_]:
-            while pledge.idle >> bin.index & 1:
+            while host := self.liftable(pledge, bin):
                 moved.setdefault(pledge, pledge.homeless)
-                self.lift(pledge, bin)
+                self.lift(pledge, host)
                 if not bin.strained(now, by, for_):
-                    return all(self._restore(each, homeless, hint) for each, homeless in moved.items())
+                    return all(self._restore(each, was, hint, swap=swap) for each, was in moved.items())
         return False
 
-    def _restore(self, pledge: Pledge, homeless: int, hint: Bin | None) -> bool:
-        return self.rehouse(pledge, hint) or pledge.homeless <= homeless
+    def _restore(self, pledge: Pledge, homeless: int, hint: Bin | None, *, swap: bool) -> bool:
+        self.rehouse(pledge, hint)
+        while swap and pledge.homeless > homeless:
+            swap = any(self._displace(pledge, bin) for bin in self.capacity.members(pledge.domain))
+        return pledge.homeless <= homeless
+
+    def _displace(self, pledge: Pledge, bin: Bin) -> bool:
+        """Lays a block where another reservation's must make way, and finds that one a home."""
+        if not any(each.idle >> bin.index & 1 for each in bin.plots if each is not pledge):
+            return False
+        mark, plot = self.journal.mark(), pledge.plots.get(bin, NO_PLOT)
+        self.put(pledge, bin, Plot(plot.blocks + 1, plot.used, plot.floating))
+        if self.relieve(bin, for_=pledge, swap=False):
+            return True
+        self.journal.undo(mark)
+        return False
 
     def _homes(self, pledge: Pledge, device: str, among: HostSet) -> HostSet:
         """Hosts that might take a block. Before its window opens, any might: others may have closed."""

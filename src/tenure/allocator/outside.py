@@ -7,6 +7,7 @@ from typing import Final
 
 from tenure.allocator.backlog import Backlog, Queue
 from tenure.allocator.desk import Desk
+from tenure.allocator.earmarks import Earmark
 from tenure.allocator.policies import Policy
 from tenure.allocator.records import EVENTUALLY, Phase, Ticket, Want
 from tenure.allocator.seating import Attempt
@@ -45,15 +46,23 @@ class Outside:
         )
 
     def _plan(
-        self, ticket: Ticket, phase: Phase, deadline: Instant, *, local: bool = False
+        self,
+        ticket: Ticket,
+        phase: Phase,
+        deadline: Instant,
+        *,
+        local: bool = False,
+        on: Earmark | None = None,
     ) -> Attempt | None:
         mark, hold = self.journal.mark(), self.desk.hold(ticket, None, phase)
         attempt = Attempt(hold, deadline, local=local)
-        if (
-            self.planner.by_claiming(attempt)
-            if phase is Phase.CLAIMED
-            else self.planner.on_free_gpus(attempt)
-        ):
+        if on:
+            planned = self.planner.on_hosts(attempt, on.device, on.seats)
+        else:
+            planned = (self.planner.by_claiming if phase is Phase.CLAIMED else self.planner.on_free_gpus)(
+                attempt
+            )
+        if planned:
             ready_at = self.desk.hardware.ready_at(hold, hold.starts)
             if ready_at == self.capacity.now or (
                 ready_at <= deadline and self.desk.still_safe(hold, ready_at)
@@ -104,21 +113,40 @@ class Outside:
             return None
         self.capacity.refresh()
         attempt = self._plan(ticket, Phase.GRANTED, EVENTUALLY) if self._has_free_host(want) else None
+        if not attempt and self.earmarks.of:
+            attempt = self._on_earmark(ticket, want)
         if not attempt and self.capacity.yielding_to(want):
             attempt = self._plan(ticket, Phase.CLAIMED, EVENTUALLY)
         return attempt
 
     def _set_aside(self, ticket: Ticket, want: Want) -> bool:
         """True if this job is now the first in line for its hosts, and waiting can help it."""
-        if ticket in self.earmarks.of or (want.gpus == 1 and not want.each and self.policy.lends):
+        if want.gpus == 1 and not want.each and self.policy.lends:
             return True
-        now = self.capacity.now
-        if not self.earmarks.is_first(want) or now < self._helpless_until.get(want, now):
+        earmarks, now = self.earmarks, self.capacity.now
+        probe = self.desk.hold(ticket, None, Phase.GRANTED)
+        if ticket in earmarks.of:
+            if earmarks.still_helps(probe):
+                return True
+            earmarks.drop(ticket)
+            self.desk.freed = -1
+        if earmarks.ahead_of(ticket, want) or now < self._helpless_until.get(want, now):
             return False
-        if want.needs.data not in self.policy.closed_data and self.earmarks.set_aside(
-            self.desk.hold(ticket, None, Phase.GRANTED)
-        ):
-            return True
+        if want.needs.data not in self.policy.closed_data and earmarks.set_aside(probe):
+            if not earmarks.of[ticket].has_room():
+                return True
+            if attempt := self._on_earmark(ticket, want):
+                self.dequeue(ticket)
+                self.desk.commit(attempt)
+                return False
+            earmarks.drop(ticket)
         self._helpless_until = {w: at for w, at in self._helpless_until.items() if at > now}
         self._helpless_until[want] = now + _EARMARK_RETRY
         return False
+
+    def _on_earmark(self, ticket: Ticket, want: Want) -> Attempt | None:
+        """The hosts that were set aside can fit a gang that tight packing, worker by worker, does not."""
+        earmark = self.earmarks.of.get(ticket)
+        if not earmark or not earmark.has_room() or not self.allowed(ticket, want):
+            return None
+        return self._plan(ticket, Phase.GRANTED, EVENTUALLY, on=earmark)

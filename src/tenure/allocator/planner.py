@@ -45,6 +45,9 @@ class Planner:
             self.journal.undo(mark)
         return False
 
+    def on_hosts(self, attempt: Attempt, device: str, hosts: Sequence[Bin]) -> bool:
+        return self._in_scope(attempt, Scope(device, -1), hosts, None, free=True)
+
     def by_claiming(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
         scopes = self._scopes(attempt, free=False, settled=bool(homes))
         first, second = next(scopes, None), next(scopes, None)

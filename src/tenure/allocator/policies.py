@@ -117,7 +117,7 @@ class Policy:
         homes: dict[int, Bin] | None,
         heeds: tuple[Heed, ...],
     ) -> Iterator[Attempt]:
-        """Ways to start a job, best first. Each stands while it is looked at, and is undone if passed over."""
+        """Ways to start a job, best first. Each stands while it is looked at, and is then undone."""
         if ticket.job.data in self.closed_data:
             return
         now, due = self.capacity.now, ticket.entry.due if ticket.entry else None
@@ -213,7 +213,7 @@ class Static(Policy):
                 heappush(heap, each)
 
     def _place_privately(self, ticket: Ticket, pledge: Pledge, line: Line) -> bool:
-        """Whole blocks go to the first free hosts, what is left of such a job to the emptiest, others tightly."""
+        """Whole blocks go to the first free hosts, the rest of such a job to the emptiest, others tightly."""
         blocks, seats = blocks_of(pledge), []
         if ticket.want.gpus > blocks.reservation.blocks * blocks.reservation.gpus - pledge.gpus_held:
             return False

@@ -61,71 +61,66 @@ class Reasons:
         return Refusal(Reason.RESERVATION_FULL, clause, needed, found)
 
     def _for_room(self, ticket: Ticket, want: Want, *, thorough: bool) -> Refusal:
-        capacity, needed, clause = self.capacity, describe(want), f"classes.{want.terms.name}"
-        capacity.refresh()
-        free = roomy = 0
-        for device, hosts in want.hosts.items():
-            levels = list(enumerate(capacity.free[device].exactly))
-            free = max(free, sum(n * (level & hosts).bit_count() for n, level in levels))
-            for domain in capacity.domains(want.needs.levels, hosts & capacity.free[device].at_least(1)):
-                seats = sum(
-                    n // want.workers[0] * (level & hosts & domain).bit_count() for n, level in levels
-                )
-                roomy = max(roomy, seats)
-                if roomy >= len(want.workers) or not thorough:
-                    break
-        if capacity.on_fabric:
-            free, roomy = self._without_empty_slots(want, free, roomy)
+        clause, needed = f"classes.{want.terms.name}", describe(want)
         holders = self._holders(want) if thorough else []
         if stuck := [each for each in holders if each.warned and each.gone_at == FOREVER]:
             return Refusal(
                 Reason.NOT_SEEN_GONE, clause, needed, f"{_names(stuck)} told to stop and not seen gone"
             )
-        others = [each for each in self.outside.earmarks.of.values() if each.ticket is not ticket]
-        rival = next(
-            (each for each in others if any(each.hosts & hosts for hosts in want.hosts.values())), None
-        )
         held = f"; held by {_names(holders)}" if holders else ""
-        if rival and rival.want.rank >= want.rank and ticket.outside is want:
-            reason = Reason.SET_ASIDE if roomy >= len(want.workers) else Reason.BEHIND_IN_LINE
-            return Refusal(
-                reason, f"{clause}.start", needed, f"hosts set aside for {rival.ticket.job.name}{held}"
-            )
+        free, in_shape = self._free(want)
+        if ticket.outside is want and (first := self.outside.earmarks.ahead_of(ticket, want)):
+            reason = Reason.SET_ASIDE if in_shape else Reason.BEHIND_IN_LINE
+            return Refusal(reason, f"{clause}.start", needed, f"hosts set aside for {first.job.name}{held}")
+        lower = (h for h in holders if not h.pledge and h.lead < FOREVER and h.want.rank[0] < want.rank[0])
+        if free < want.gpus <= free + sum(each.want.gpus for each in lower):
+            found = f"enough that are free or may be preempted, but not in that shape{held}"
+            return Refusal(Reason.TOPOLOGY, f"{clause}.topology", needed, found)
         if free < want.gpus:
-            if thorough and self._scattered(want):
-                return Refusal(
-                    Reason.TOPOLOGY, f"{clause}.topology", needed, f"enough to preempt, but scattered{held}"
-                )
             return Refusal(Reason.CAPACITY, f"{clause}.start", needed, f"{free} free{held}")
-        if roomy < len(want.workers):
-            return Refusal(
-                Reason.TOPOLOGY, f"{clause}.topology", needed, f"{free} free, but not in that shape{held}"
-            )
-        if any(bin.plots for hosts in want.hosts.values() for bin in capacity.members(hosts)):
+        if not in_shape:
+            found = f"{free} free, but not in that shape{held}"
+            return Refusal(Reason.TOPOLOGY, f"{clause}.topology", needed, found)
+        bins = (bin for hosts in want.hosts.values() for bin in self.capacity.members(hosts))
+        if any(each.plots for bin in bins for each in (bin, *bin.islands.values())):
             found = f"{free} free, but pledged to reservations or maintenance that it could not leave in time"
             return Refusal(Reason.UNSAFE_LOAN, f"{clause}.preemption", needed, found)
         return Refusal(
             Reason.CAPACITY, f"{clause}.start", needed, f"{free} free, short of CPUs, memory or quota"
         )
 
-    def _without_empty_slots(self, want: Want, free: int, roomy: int) -> tuple[int, int]:
-        """The index counts a fabric's empty slots as room, whether or not there is a GPU to fill them."""
-        best = 0
+    def _free(self, want: Want) -> tuple[int, bool]:
+        """The most free GPUs of one model that it may use, and whether enough lie in its shape."""
+        capacity, most, in_shape = self.capacity, 0, False
+        capacity.refresh()
         for device, hosts in want.hosts.items():
-            bins = list(self.capacity.members(hosts))
-            islands = {bin.islands[device]: None for bin in bins if device in bin.reach}
-            best = max(best, sum(bin.unheld(device) for bin in (*bins, *islands)))
-        return min(free, best), roomy if best >= want.gpus else 0
+            levels = capacity.free[device].exactly
+            free = sum(n * (level & hosts).bit_count() for n, level in enumerate(levels))
+            if hosts & capacity.on_fabric:
+                # The index counts a fabric's empty slots as room, whether or not there is a GPU to fill them.
+                bins = list(capacity.members(hosts))
+                islands = {bin.islands[device]: None for bin in bins if device in bin.reach}
+                free = min(free, sum(bin.unheld(device) for bin in (*bins, *islands)))
+            most = max(most, free)
+            if free >= want.gpus and not in_shape:
+                roomy = hosts & capacity.free[device].at_least(want.workers[0])
+                domains = capacity.domains(want.needs.levels, roomy)
+                in_shape = any(
+                    _packs(want, [(x & hosts & each).bit_count() for x in levels]) for each in domains
+                )
+        return most, in_shape
 
     def _holders(self, want: Want) -> list[Hold]:
         bins = [bin for hosts in want.hosts.values() for bin in self.capacity.members(hosts)]
         bins += {island: None for bin in bins for island in bin.islands.values()}
         return sorted({hold: None for bin in bins for hold in bin.holds}, key=Hold.leaves_at)
 
-    def _scattered(self, want: Want) -> bool:
-        lower = (
-            h
-            for h in self._holders(want)
-            if not h.pledge and h.lead < FOREVER and h.want.rank[0] < want.rank[0]
-        )
-        return sum(each.want.gpus for each in lower) >= want.gpus
+
+def _packs(want: Want, hosts_by_free: list[int]) -> bool:
+    for gpus in want.workers:
+        tightest = next((n for n in range(gpus, len(hosts_by_free)) if hosts_by_free[n]), None)
+        if tightest is None:
+            return False
+        hosts_by_free[tightest] -= 1
+        hosts_by_free[tightest - gpus] += 1
+    return True

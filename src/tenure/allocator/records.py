@@ -177,6 +177,8 @@ class Hold:
     summons: tuple[Cause, str] | None = None
     """Why and for whom it is to be warned, once it may be."""
     warned: bool = False
+    revocable: bool = False
+    """Its GPUs are still on their way and nothing was promised: its start may slip, and can be called off."""
 
     def run_as(self, terms: ServiceClass, starts: Instant, handover: Duration) -> None:
         self.borrows = terms.sharing.borrow
@@ -189,10 +191,12 @@ class Hold:
 
     def leaves_at(self) -> Instant:
         """When its GPUs are free for sure. Those of a reservation go back to it, so never while it lasts."""
-        return FOREVER if self.pledge else min(self.gone_at, self.expires)
+        if self.pledge:
+            return FOREVER
+        return self.gone_at if self.revocable else min(self.gone_at, self.expires)
 
     def free_if_warned(self, now: Instant) -> Instant:
-        return max(now, self.warn_from) + self.lead
+        return now if self.revocable else max(now, self.warn_from) + self.lead
 
     def obstructs(self, pledge: Pledge, at: Instant, now: Instant) -> bool:
         """Whether it could make the pledge's owner late, were the owner to ask at a given time."""
@@ -207,7 +211,7 @@ class Hold:
         if lent and self.lead <= pledge.within:
             return self.warn_from + self.lead > needed_by
         # It is safe only while the last moment for its notice is still to come.
-        return self.free_if_warned(now) >= needed_by
+        return max(now, self.warn_from) + self.lead >= needed_by
 
     def heeds(self, pledge: Pledge, now: Instant) -> bool:
         if self.heed is Heed.ALL:

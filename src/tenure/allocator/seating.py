@@ -178,7 +178,7 @@ class Seating:
             brought = None
         if not bin.strained(now, hold, brought):
             return True
-        if self.movable and bin.host and attempt.patience > 0:
+        if self.movable and attempt.patience > 0:
             mark = self.journal.mark()
             if self.layout.relieve(bin, hold, brought):
                 return True

@@ -72,7 +72,7 @@ class Windows:
         now, mark, movable = self.capacity.now, self.journal.mark(), self.desk.seating.movable
         if bin.islands and self._refit(bin):
             return True
-        if movable and bin.host and self.layout.relieve(bin):
+        if movable and self.layout.relieve(bin):
             self.desk.note_change(bin)
             return True
         self.journal.undo(mark)
@@ -84,9 +84,8 @@ class Windows:
             return True
         self.journal.undo(mark)
         for pledge in [each for each in bin.plots if each.blocks and movable][::-1]:
-            for host in [bin] if bin.host else [b for b, plot in pledge.plots.items() if plot.floating]:
-                while pledge.idle >> host.index & 1 and bin.strained(now, for_=pledge):
-                    self.layout.lift(pledge, host)
+            while (host := self.layout.liftable(pledge, bin)) and bin.strained(now, for_=pledge):
+                self.layout.lift(pledge, host)
             if not self.layout.rehouse(pledge):
                 self.homeless[pledge] = None
         return not bin.strained(now)
@@ -151,7 +150,7 @@ class Windows:
     def _can_stay(self, hold: Hold, bin: Bin) -> bool:
         if not bin.strained(self.capacity.now, hold):
             return True
-        return self.desk.seating.movable and bin.host is not None and self.layout.relieve(bin, hold)
+        return self.desk.seating.movable and self.layout.relieve(bin, hold)
 
     def _close(self, pledge: Pledge) -> None:
         desk = self.desk
@@ -171,7 +170,7 @@ class Windows:
                 desk.orders.reclass(hold, Ending.DEMOTED)
         for bin in pledge.plots:
             desk.note_change(bin)
-        desk.freed |= pledge.hosts.get(pledge.device, 0) or -1
+        desk.freed = -1
         self.booking.close(pledge)
         self.journal.entries.clear()
         self.closed(pledge)

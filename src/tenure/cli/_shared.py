@@ -30,7 +30,9 @@ class Parsed(click.ParamType[Any]):
         try:
             return parse()
         except SpellingError as error:
-            raise click.BadParameter(". ".join(filter(None, (error.cause, error.remedy))), param_hint=option) from None
+            raise click.BadParameter(
+                ". ".join(filter(None, (error.cause, error.remedy))), param_hint=option
+            ) from None
 
 
 DURATION = Parsed("duration", "times", "parse_duration")

@@ -89,7 +89,7 @@ def reservation(path: Path, as_json: bool, opens: str, closes: str | None, **ask
 
     \b
     Example:
-      tenure quote reservation scenario.yaml --tenant lab --class reserved --blocks 2 --gpus 8 --from 2h --until 6h
+      tenure quote reservation scenario.yaml --tenant lab --class reserved --gpus 8 --from 2h --until 6h
     """
     from tenure.api import load
     from tenure.model.contract import Reservation

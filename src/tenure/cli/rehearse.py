@@ -50,7 +50,7 @@ def command(path: Path, policy: str, out: Path | None, strict: bool, as_json: bo
       tenure rehearse scenario.yaml --out results
       tenure rehearse scenario.yaml --policy all
       tenure rehearse scenario.yaml --seed 1 --host-fails-every 7d --json
-      tenure rehearse scenario.yaml --vary contract.classes.burst.preemption.notice=30s,2m,5m --seeds 5 --out sweep
+      tenure rehearse scenario.yaml --vary contract.classes.burst.preemption.notice=30s,2m,5m --seeds 5
     """
     from tenure.api import FailureRate, load
 

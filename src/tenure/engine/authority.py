@@ -99,7 +99,10 @@ class Authority:
         edits = (state.lacking[edits_of(name)] for name in fabrics if edits_of(name) in state.lacking)
         if lost := self.over(job, dict.fromkeys([*hosts, *sources], pooled)) or next(edits, None):
             return Refusal(
-                Reason.PREREQUISITE, f"prerequisites.{lost.name}", "it to hold", f"it is {lost.standing}"
+                Reason.PREREQUISITE,
+                f"prerequisites.{lost.name}",
+                f"{lost.name} holding",
+                f"{lost.name} {lost.standing}",
             )
         return None
 

@@ -64,8 +64,8 @@ def _shortfall(pledge: Pledge, booking: Booking) -> Finding:
     until = "with no end" if own.closes is None else f"until {format_instant(own.closes)}"
     where = f" in one {' and one '.join(needs.levels)}" if needs.levels else ""
     message = (
-        f"Reservation {own.name}, from {format_instant(own.opens)} {until}, is short of {pledge.homeless} of its "
-        f"{own.blocks} x {own.gpus}-GPU blocks{where} ({pledge.homeless * own.gpus} GPUs)."
+        f"Reservation {own.name}, from {format_instant(own.opens)} {until}, is short of {pledge.homeless} "
+        f"of its {own.blocks} x {own.gpus}-GPU blocks{where} ({pledge.homeless * own.gpus} GPUs)."
     )
     others = [*booking.pledges, *(each for each, _ in booking.maintenance)]
     overlapping = (
@@ -109,7 +109,7 @@ def _barred_borrowers(
                 lead = format_duration(lead_time(borrower, handover) + move)
                 takes = "is never" if borrower.notice is None else f"takes {lead} with handover and any move"
                 message = (
-                    f"{borrower.name} can never borrow from {lender.name}, unless a job's limit ends it in time: "
+                    f"{borrower.name} can never borrow from {lender.name}, unless a limit ends it in time: "
                     f"classes.{borrower.name}.preemption {takes}, and classes.{lender.name}.start.within is "
                     f"{format_duration(within)}."
                 )

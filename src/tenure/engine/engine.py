@@ -113,7 +113,7 @@ class Engine:
         return wake
 
     def next_look(self) -> Instant:
-        """When a fabric that is in doubt is next looked at. Unless something changes, this goes on for ever."""
+        """When a fabric in doubt is next looked at. Unless something changes, this goes on for ever."""
         return min((mover.next_look() for mover in self._movers), default=FOREVER)
 
     def last_deadline(self) -> Instant:

@@ -180,7 +180,7 @@ class Mover:
         return self._asked + LOOK_EVERY if self.jobs and not self._awaited else FOREVER
 
     def _first_in_line(self) -> JobState | None:
-        """Reservations first, then other promises. Other moves wait while a promise still needs the fabric."""
+        """Reservations first, then other promises. Other moves wait while a promise needs the fabric."""
         holds = [(job, self.allocator.tickets[job.spec.name].hold) for job in self.jobs if self._away(job)]
         ranked = [(not h.pledge, not h.firm, h.ready_by, n, job) for n, (job, h) in enumerate(holds) if h]
         if not ranked:

@@ -203,7 +203,7 @@ class Runs:
         return self.state.site.contract.classes[job.run.service_class if job.run else job.spec.service_class]
 
     def review_leases(self) -> None:
-        """A lease is renewed for as long as its prerequisites hold, so it runs from the moment one was lost."""
+        """A lease is renewed while its prerequisites hold, so it runs from the moment one was lost."""
         for job in self.jobs.values() if self.state.lacking else ():
             if (
                 job.stage is Stage.RUNNING

@@ -16,7 +16,9 @@ class Agenda:
         self._heap: list[tuple[Instant, int, int, Callable[..., object], tuple[Any, ...]]] = []
         self._order = count()
 
-    def at(self, when: Instant, action: Callable[..., object], *arguments: object, late: bool = False) -> None:
+    def at(
+        self, when: Instant, action: Callable[..., object], *arguments: object, late: bool = False
+    ) -> None:
         """Within an instant, applications act before faults and people, who are `late`."""
         heappush(self._heap, (when, late, next(self._order), action, arguments))
 

@@ -124,7 +124,7 @@ class FailureRate:
 
 
 def random_faults(scenario: s.Scenario, seed: int, rate: FailureRate, until: Instant) -> tuple[s.Fault, ...]:
-    """The same seed strikes the same hosts at the same times, whatever the contract, the jobs or the policy."""
+    """The same seed strikes the same hosts at the same times, whatever the contract or the policy."""
     faults: list[s.Fault] = []
     for host in scenario.pool.hosts:
         for kind, every, units in ((s.HostDown, rate.host_every, 1), (s.GpuDown, rate.gpu_every, host.gpus)):

@@ -1,4 +1,4 @@
-"""The loop that drives the engine: it hands over what was seen, stores the events, then obeys the commands."""
+"""The loop that drives the engine: tell it what was seen, store its events, then obey its commands."""
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -87,8 +87,8 @@ class World:
         agenda, wake = self.agenda, FOREVER
         while engine := self.engine:
             news, agenda.news = agenda.news, []
-            self.deliver(*engine.step(now, news))
-            if not agenda.news:
+            self.step(engine, news)
+            if not agenda.news and engine is self.engine:
                 wake = engine.next_wake()
                 break
         own = min(agenda.next(), self.arrivals[-1].at if self.arrivals else FOREVER)
@@ -96,6 +96,9 @@ class World:
             wake = min(wake, self.engine.next_look())
             self._looked = own == FOREVER
         return max(now, min(own, wake))
+
+    def step(self, engine: Engine, news: list[m.Observation]) -> None:
+        self.deliver(*engine.step(self.agenda.now, news))
 
     def deliver(self, events: list[e.Event], commands: Iterable[m.Command]) -> None:
         if events:
@@ -146,7 +149,8 @@ class World:
         if not self._outages:
             self.engine = self.new_engine()
         elif engine := self.engine:
-            self.deliver(*engine.outbox.take())
+            if engine.outbox.events:
+                self.deliver(*engine.outbox.take())
             self.engine = None
             for name, process in self.hosts.processes.items():
                 terms = engine.runs.terms_of(engine.state.jobs[name])

@@ -29,5 +29,5 @@ def may_borrow(borrower: ServiceClass, lender: ServiceClass, handover: Duration,
 
 
 def lease_notice(terms: ServiceClass) -> Duration:
-    """The warning under the `notice` disposition. A class that is never preempted has no notice of its own."""
+    """The warning under the `notice` disposition. A class that is never preempted names none."""
     return CLOSING_NOTICE if terms.notice is None else terms.notice

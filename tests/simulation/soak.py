@@ -1,0 +1,34 @@
+"""The fault simulator. `python -m tests.simulation.soak [SEEDS] [FIRST]` runs it across cores."""
+
+import sys
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+
+from tests.simulation.scenarios import sound_scenario, with_faults
+from tests.simulation.truth import judge_convergence, run
+
+
+def simulate(seed):
+    world = run(with_faults(sound_scenario(seed, fabric=seed % 4 > 0), seed), seed=seed)
+    judge_convergence(world)
+    world.statement()
+    return world
+
+
+def _failure(seed):
+    try:
+        simulate(seed)
+    except Exception:
+        return f"Seed {seed} fails. To repeat it: python -m tests.simulation.soak 1 {seed}\n{traceback.format_exc()}"
+    return None
+
+
+def main(seeds=20_000, first=0):
+    with ProcessPoolExecutor() as pool:
+        failures = [each for each in pool.map(_failure, range(first, first + seeds), chunksize=50) if each]
+    print(*failures[:5], f"{seeds - len(failures)} of {seeds} seeds pass.", sep="\n")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

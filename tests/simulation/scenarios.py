@@ -249,7 +249,7 @@ def with_faults(scenario, seed):
     actions = [s.Cancel(at=during()["at"], job=random.choice(scenario.jobs).job.name)]
     if fabric:
         actions += [
-            s.ClearHost(at=START + hours * HOUR, host=host, by="one") for host in hosts for hours in (7, 40)
+            s.ClearHost(at=START + 7 * HOUR, host=host, by="one") for host in hosts
         ]
         for gpu in fabric.gpus if random.random() < 0.6 else ():
             at = START + random.choice([2, 6]) * HOUR

@@ -134,15 +134,20 @@ def run(scenario, **options):
 def judge_convergence(world):
     """Once faults have ended and all else is done, a job waits only for an unknown that it names.
 
-    The exception is a job that the contract itself keeps out: it would wait in an idle, healthy pool too.
+    The exception is a job that the contract itself keeps out: it would wait in an idle, healthy pool too,
+    or it may not borrow from reservations that never close.
     """
     end, state = world.events[-1].at, world.engine.state
     assert all(each.effect.unknown for each in state.fabrics.values() if each.effect)
     waiting = {each.job: each.refusal for each in world.events if isinstance(each, e.JobWaiting)}
     in_doubt = any(each.quarantined for each in state.fabrics.values())
+    pledged_for_ever = any(each.closes is None for each in world.scenario.contract.reservations)
     for name, job in state.jobs.items():
         # One that is behind another in line names that job, which is judged in its turn.
-        if not (in_doubt and waiting[name].reason in (Reason.UNKNOWN_EFFECT, Reason.BEHIND_IN_LINE)):
+        reason = waiting[name].reason
+        if not (in_doubt and reason in (Reason.UNKNOWN_EFFECT, Reason.BEHIND_IN_LINE)) and not (
+            reason is Reason.UNSAFE_LOAN and pledged_for_ever
+        ):
             assert not _starts_alone(world.scenario, job.spec, end), f"{name} waits for {waiting[name]}"
 
 

@@ -38,6 +38,9 @@ class Backlog:
     def __contains__(self, ticket: Ticket) -> bool:
         return ticket in self._queue_of
 
+    def queue_of(self, ticket: Ticket) -> Queue | None:
+        return self._queue_of.get(ticket)
+
     def add(self, ticket: Ticket, want: Want, *, overflow: bool) -> None:
         queue = self.queues.get((want, overflow))
         if not queue:

@@ -75,7 +75,9 @@ class Outside:
         self.capacity.refresh()
         served: set[Line] = set()
         ahead = 0
-        for ticket, queue in self.backlog.in_order(self._worth_trying):
+        for first, queue in self.backlog.in_order(self._worth_trying):
+            # Among like jobs, one that has hosts set aside keeps its turn, however fair shares have shifted.
+            ticket = next((each for each in self.earmarks.of if self.backlog.queue_of(each) is queue), first)
             want, line = queue.want, ticket.entry.line if ticket.entry else None
             if ticket.entry and ticket.entry.due and self.policy.follows_dues:
                 continue
@@ -83,7 +85,8 @@ class Outside:
                 # With this line's first job gone, the next may be due under its reservation instead.
                 self.backlog.worth_a_look = True
             elif self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size):
-                self.earmarks.drop(ticket)
+                if self.earmarks.drop(ticket):
+                    self.desk.freed = -1
             elif not queue.blocked and (attempt := self._start(ticket, want)):
                 self.dequeue(ticket)
                 self.desk.commit(attempt)

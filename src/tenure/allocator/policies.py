@@ -132,8 +132,11 @@ class Policy:
             hold = self.desk.hold(ticket, pledge, Phase.GRANTED if horizon is None else Phase.CLAIMED, heed)
             attempt = Attempt(hold, now if horizon is None else horizon)
             plan = self.planner.on_free_gpus if horizon is None else self.planner.by_claiming
-            # Nobody is warned for a job whose window will have closed.
-            if plan(attempt, seats, found) and self.desk.hardware.ready_at(hold, hold.starts) < pledge.closes:
+            if plan(attempt, seats, found):
+                if self.desk.hardware.ready_at(hold, hold.starts) >= pledge.closes:
+                    # Nobody is disturbed for a job whose window will have closed.
+                    self.journal.undo(mark)
+                    return
                 if homes is not None and found:
                     homes.update(found)
                 yield attempt

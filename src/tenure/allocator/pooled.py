@@ -111,6 +111,9 @@ class Switch:
         if not own:
             return max([free_at, *(card.arrived + ready for cards in chosen.values() for card in cards)])
         begins = max(free_at, now + (self.longest_effect if self.wiring.in_flight else 0))
+        if hold.pledge:
+            # Its moves go first, and its layout keeps time in hand for those of other reservations.
+            return begins + own + ready
         for other in self.promised():
             if other is not hold and not other.pledge:
                 begins = max(begins, other.ready_by - ready)

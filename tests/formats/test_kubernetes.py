@@ -33,6 +33,7 @@ def names(text):
         .replace("\n  m", "\n    m")
         .replace("    name", "      name"),
         AS_YAML.replace("kind: Node", "kind: &k Node", 1).replace("kind: Node", "kind: *k"),
+        f"---\n{AS_YAML}...\n",
         FROM_THE_SERVER,
         DOCUMENTS,
         f"# saved by hand\n{DOCUMENTS}---\n",
@@ -54,7 +55,11 @@ def test_a_cut_list_gives_its_whole_items_and_then_says_so(text):
 
 def test_yaml_objects_know_their_line():
     assert [each.line for each in read_objects(AS_YAML.encode(), "dump")] == [3, 7, 11]
-    assert [each.line for each in read_objects(DOCUMENTS.encode(), "dump")] == [1, 6, 10]
+    assert [each.line for each in read_objects(DOCUMENTS.encode(), "dump")] == [2, 6, 10]
+
+
+def test_a_document_after_a_marker_is_no_list():
+    assert list(read_entries(b"---\na: 1\n", "dump")) == [Other({"a": 1})]
 
 
 def test_an_empty_list_names_its_kind_and_other_documents_are_kept():
@@ -66,6 +71,12 @@ def test_broken_yaml_names_its_line_and_prints_nothing(capfd):
     with pytest.raises(InputError, match="dump:15: this is not YAML"):
         names(DOCUMENTS + "---\na: 1\n b: 2\n")
     assert capfd.readouterr().err == ""
+
+
+def test_aliases_that_multiply_are_refused():
+    levels = "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+    with pytest.raises(InputError, match="aliases stand for more"):
+        names(f"a0: &a0 [x]\n{levels}")
 
 
 @given(st.integers(0, len(AS_YAML)), st.text("[]{}:-&*!|>'\"#? \n\ta", max_size=6))

@@ -59,6 +59,7 @@ TWO_CARDS = [
         str.encode,
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.encode("utf-8-sig"),
+        lambda text: f"Warning: this API is deprecated\n{text}".encode(),
         lambda text: gzip.compress(text.encode()),
         lambda text: f"```\nme@box:~$ sudo something\n{text}\n```\n".encode(),
         lambda text: "".join(f"    {line}\n" for line in text.splitlines()).encode(),
@@ -68,6 +69,20 @@ def test_each_form_is_known_by_its_content_however_it_was_saved(survey, save):
     for text in TWO_CARDS:
         found = survey(save(text))
         assert (found["gpus"]["cards"], found.troubles) == (2, []), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"// saved\n{NODES}",
+        f"# saved\n{NODES}",
+        NODES.replace('"Node"', '"node"'),
+        f"---\n{to_yaml(json.loads(NODES))}...\n",
+    ],
+)
+def test_a_dump_that_was_touched_by_hand_loses_no_node(survey, text):
+    found = survey(text)
+    assert (found.counts, found.troubles) == ((24, 24), [])
 
 
 def test_what_grep_leaves_of_a_node_is_read(survey):
@@ -100,6 +115,7 @@ def test_listings_of_several_hosts_in_one_file_are_added_up(survey):
         (XML[:-40], 1),
         (QUERY[: QUERY.rindex("GPU 0")], 1),
         (smi_list(3)[:-10], 3),
+        ("NODELIST GRES\na gpu:4\nb gpu:nvidia_tesla_v10\nc gpu:a100:2(S:0-\n", 6),
         (scrape("a", [0, 0, 0])[:-30], 2),
         (TABLE[: TABLE.index("|   1")], 1),
         (AS_YAML[: AS_YAML.index("acme-cpu")], 12),
@@ -167,6 +183,15 @@ def test_a_large_dump_is_read_like_a_small_one(survey, monkeypatch):
         AS_YAML.encode("utf-16"),
     ):
         assert survey(data)["version"] == small["version"]
+
+
+def test_a_long_text_is_judged_by_its_opening_and_then_read_whole(survey):
+    hosts = "".join(scrape(f"h{n}", [0] * 8, first=8 * n + 1) for n in range(1000))
+    found = survey(hosts, "a line of a log\n" * 100_000)
+    assert (found["gpus"]["cards"], [each["outcome"] for each in found["sources"]]) == (
+        8000,
+        ["read", "unrecognised"],
+    )
 
 
 @settings(deadline=None)

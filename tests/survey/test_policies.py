@@ -180,6 +180,12 @@ def test_a_fragment_of_slurms_configuration_shows_no_absence(survey):
         assert "absent" not in survey(text).statuses.values()
 
 
+def test_records_that_slurm_may_have_hidden_show_no_absence(survey):
+    tables = "Account|User|GrpTRES\nml||\n", "Name|Priority|GrpTRES\nnormal|0|\n"
+    assert survey(CONTROLLER, *tables).statuses["quotas.limits.slurm"] == "absent"
+    assert "quotas.limits.slurm" not in survey(CONTROLLER + "PrivateData=accounts\n", *tables).statuses
+
+
 def test_slurms_limits_are_listed_and_a_value_cut_short_is_not_guessed(survey):
     found = survey("Account|User|Share|GrpTRES|MaxTRES\nml||1|cpu=8,gres/gpu=16|gres/gpu=1+\n")
     assert found.rows("quotas.limits.slurm") == [["account ml", "in all", "16"]]

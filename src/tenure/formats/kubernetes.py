@@ -16,6 +16,7 @@ from typing import Any, Final
 import msgspec
 from msgspec import Raw, Struct
 
+from tenure.formats.document import parse_documents
 from tenure.model.errors import InputError, Problem
 
 _QUANTITY: Final = re.compile(r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)([a-zA-Z]*)")
@@ -27,7 +28,7 @@ _SUFFIXES: Final = {
 _OPENS_AS_JSON: Final = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]])')
 _JSON_ITEMS: Final = re.compile(r'(\{[^\[]{0,4000}?"items"\s*:\s*)?\[')
 _JSON_GAP: Final = re.compile(r"[\s,]*")
-_YAML_BREAK: Final = re.compile(rb"\n---[ \t]*(?:#[^\n]*)?\r?(?=\n|\Z)")
+_YAML_BREAK: Final = re.compile(rb"\n(?:---|\.\.\.)[ \t]*(?:#[^\n]*)?\r?(?=\n|\Z)")
 _YAML_ITEMS: Final = re.compile(rb"^items:[ \t]*\r?(?=\n(?:[ \t]*(?:#.*)?\r?\n)*( *)-\s)", re.MULTILINE)
 _YAML_TOP_KEY: Final = re.compile(rb"\n[^\s#-]")
 _YAML_ANCHOR: Final = re.compile(rb" &([\w-]+)\s")
@@ -156,7 +157,8 @@ def _json_documents(text: str, file: str) -> Iterator[Entry]:
         except ValueError as error:
             yield from _whole_items(text, at)
             stop = getattr(error, "pos", at)
-            cut = "\n" not in text[stop:].strip() and text[at] in "{["
+            rest = text[stop:].strip()
+            cut = "\n" not in rest and not rest.endswith(("}", "]")) and text[at] in "{["
             cause = "the JSON is cut off" if cut else f"this is not JSON ({getattr(error, 'msg', error)})"
             raise InputError(Problem(cause, _DUMP_AGAIN, file, text.count("\n", 0, stop) + 1)) from None
         yield from _document(value)
@@ -182,8 +184,10 @@ def _whole_items(text: str, at: int) -> Iterator[Entry]:
 
 
 def _yaml(data: bytes, file: str) -> Iterator[Entry]:
-    line = 1
-    for start, end in pairwise([0, *(found.end() for found in _YAML_BREAK.finditer(data)), len(data)]):
+    # rapidyaml would give a document that opens with a marker as a list of documents.
+    opening = _YAML_BREAK.match(b"\n" + data[:1000])
+    line, first = 1, opening.end() - 1 if opening else 0
+    for start, end in pairwise([first, *(found.end() for found in _YAML_BREAK.finditer(data)), len(data)]):
         text = data[start:end]
         yield from _yaml_document(text.rpartition(b"\n")[0] + b"\n" if end < len(data) else text, file, line)
         line += text.count(b"\n")
@@ -235,7 +239,11 @@ def _load(text: bytes, file: str, line: int) -> Any:
                 return msgspec.json.decode(ryml.emit_json(ryml.parse_in_arena(text)))
         except Exception:  # Its errors share no narrower base.
             pass
-    return _load_carefully(text, file, line)
+    loaded = _load_carefully(text, file, line)
+    if _has_alias(text):
+        # It refuses aliases that stand for more than anything could walk through.
+        parse_documents("\n" * (line - 1) + text.decode(errors="replace"), file, [])
+    return loaded
 
 
 def _load_carefully(text: bytes, file: str, line: int) -> Any:

@@ -22,7 +22,7 @@ def render(summary: Summary) -> str:
 
 def _blocks(doc: Outline) -> Iterator[str]:
     summary = doc.summary
-    yield f"# Agenda: GPU management, {text(doc.survey.title)}"
+    yield f"# Agenda: GPU management in {text(doc.survey.title)}"
     if not asked(summary):
         yield "Nothing is unanswered or in conflict."
         return

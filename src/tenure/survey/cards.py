@@ -101,12 +101,18 @@ def reconcile(estate: Estate) -> list[Machine]:
     known = _known_names(estate)
     machines = [Machine(group) for group in _linked(estate, known)]
     placed = [each for each in machines if each.name]
-    for loose in sorted((each for each in machines if not each.name), key=lambda each: not each.uuids):
-        if twin := next((each for each in placed if _may_be_one(estate, loose, each)), None):
+    alike: defaultdict[tuple[object, ...], list[Machine]] = defaultdict(list)
+    for each in sorted((each for each in machines if not each.name), key=lambda each: not each.uuids):
+        alike[
+            _forms(estate, each), bool(each.uuids), each.model, each.cards, each.exact, each.virtual
+        ].append(each)
+    for listings in alike.values():
+        # A host takes one listing of a kind at most, so one pass over the hosts serves them all.
+        twins = [each for each in placed if _may_be_one(estate, listings[0], each)]
+        for twin, loose in zip(twins, listings, strict=False):
             twin.sightings += loose.sightings
             twin.assumed = True
-        else:
-            placed.append(loose)
+        placed += listings[len(twins) :]
     for machine in placed:
         machine.sightings.sort(key=lambda each: (each.basis, estate.sources[each.source].date), reverse=True)
         _compare(estate, machine)
@@ -181,14 +187,17 @@ def _linked(estate: Estate, known: dict[str, str]) -> list[list[Sighting]]:
     return list(groups.values())
 
 
+def _forms(estate: Estate, machine: Machine) -> frozenset[str]:
+    return frozenset(estate.sources[key].holds for key in machine.sources)
+
+
 def _may_be_one(estate: Estate, loose: Machine, other: Machine) -> bool:
     """Nothing tells the two apart: no UUID, model or size, nor one command having been run on both."""
     if (loose.uuids and other.uuids) or (
         loose.model and other.model and not _alike(loose.model, other.model)
     ):
         return False
-    mine, theirs = ({estate.sources[key].holds for key in each.sources} for each in (loose, other))
-    if mine & theirs:
+    if _forms(estate, loose) & _forms(estate, other):
         return False
     if loose.virtual or other.virtual or not loose.cards:
         return loose.virtual == other.virtual > 0

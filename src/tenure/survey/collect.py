@@ -39,8 +39,10 @@ def collect(plan: Plan, today: date, step: Callable[[], None] = lambda: None) ->
     _read(estate, plan, step)
     kubernetes.conclude(estate)
     machines = cards.reconcile(estate)
-    gpus = structs.replace(
-        hardware.describe(estate, machines), held=usage.held(estate), busy=usage.busy(estate)
+    counted, held, (busy, measured) = (
+        hardware.describe(estate, machines),
+        usage.held(estate),
+        usage.busy(estate),
     )
     gaps.conclude(estate)
     if profile:
@@ -53,7 +55,7 @@ def collect(plan: Plan, today: date, step: Callable[[], None] = lambda: None) ->
         team=profile.team if profile else None,
         about=profile.about if profile else "",
         redacted=bool(plan.redact),
-        gpus=gpus,
+        gpus=structs.replace(counted, held=held, busy=busy, measured=measured),
         questions=questions,
         findings=_by_question(estate.findings(), questions, today),
         conflicts=tuple(estate.conflicts.values()),

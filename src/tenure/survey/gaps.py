@@ -3,6 +3,7 @@
 from typing import Final
 
 from tenure.survey.estate import Estate
+from tenure.survey.readers.slurm_policy import PRIVATE
 from tenure.survey.readers.software import API_GROUPS, SYSTEMS
 from tenure.survey.records import Outcome, Status
 
@@ -112,7 +113,7 @@ def _absences(estate: Estate) -> None:
         absent("provisioning.scaling.kubernetes", text, "Deployment", partial=True)
     if lacks("dcgm"):
         absent("dashboards.tools.dcgm", "No DCGM exporter runs in the cluster.", "DaemonSet", partial=True)
-    if not estate.has("quotas.limits.slurm"):
+    if not estate.has("quotas.limits.slurm") and not estate.has(PRIVATE):
         absent(
             "quotas.limits.slurm",
             "No Slurm QOS or association limits GPUs.",

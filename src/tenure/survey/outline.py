@@ -45,7 +45,7 @@ class Outline:
         self.summary, self.survey = summary, summary.survey
         self.sources = {each.id: each for each in summary.sources}
         self.findings = {each.id: each for each in summary.findings}
-        self.title = f"GPU management today: {self.survey.title}"
+        self.title = f"GPU management in {self.survey.title}"
         self.features = [each for each in summary.findings if each.feature]
 
     def entries(self, topic: str) -> list[Entry]:

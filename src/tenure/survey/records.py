@@ -161,6 +161,7 @@ class Gpus(Struct, frozen=True, kw_only=True):
     """In the units of `advertised`."""
     busy: int | None = None
     """Cards that were working when they were measured."""
+    measured: int | None = None
 
 
 class SurveyedHost(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -25,7 +25,8 @@ def say(*lines: str) -> None:
 def show_collected(summary: Summary, folder: Path) -> None:
     out, gpus = console(), summary.survey.gpus
     cards = "physical cards" if gpus.exact or gpus.cards is None else "physical cards, at least"
-    figures = {cards: gpus.cards, "advertised": gpus.advertised, "held": gpus.held, "busy": gpus.busy}
+    busy = f"busy, of {gpus.measured:,} measured" if gpus.measured else "busy"
+    figures = {cards: gpus.cards, "advertised": gpus.advertised, "held": gpus.held, busy: gpus.busy}
     figures |= {name: n for name, n in (("MIG slices", gpus.slices), ("virtual GPUs", gpus.virtual)) if n}
     out.print(heading("GPUs"))
     out.print(

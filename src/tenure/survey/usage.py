@@ -117,7 +117,8 @@ def _slurm(estate: Estate) -> int | None:
     return figures[0] if whole and len(figures) == 1 else None
 
 
-def busy(estate: Estate) -> int | None:
+def busy(estate: Estate) -> tuple[int | None, int | None]:
+    """The cards that were working, and those that were measured."""
     cards: defaultdict[str, list[float]] = defaultdict(list)
     holders = set()
     for (card, _), activity in estate.activity.items():
@@ -125,7 +126,7 @@ def busy(estate: Estate) -> int | None:
         if activity.held:
             holders.add(card)
     if not cards:
-        return None
+        return None, None
     working = {card for card, readings in cards.items() if max(readings) >= BUSY_PERCENT}
     text = f"Of {count(len(cards), 'card')} measured at one instant, {len(working):,} showed any work."
     if holders:
@@ -135,4 +136,4 @@ def busy(estate: Estate) -> int | None:
     tracked = "dcgm" in estate.software
     feature = "GPU activity measured per card (DCGM)" if tracked else None
     estate.add("usage.busy.cards", text, sources, feature=feature, partial=not tracked)
-    return len(working)
+    return len(working), len(cards)

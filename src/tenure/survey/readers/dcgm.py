@@ -21,7 +21,7 @@ _LINE: Final = re.compile(r"^[ \t]*(DCGM_\w+)(.*)", re.MULTILINE)
 _SAMPLE: Final = re.compile(
     r"\{(.*)\}\s+([-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf))(?:\s+\d+)?\s*", re.IGNORECASE
 )
-_LABEL: Final = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+_LABEL: Final = re.compile(r'\b(\w+)="((?:[^"\\]|\\.)*)"')
 _HOST_LABELS: Final = ("node", "kubernetes_node", "Hostname", "hostname")
 _HOLDER_LABELS: Final = ("exported_pod", "pod", "pod_name", "hpc_job")
 

@@ -23,13 +23,16 @@ MAX_BYTES: Final = 2048 * MIB
 MAX_FILES: Final = 50_000
 
 _LARGE: Final = 32 * MIB
-_OBJECTS: Final = re.compile(r'\A\s*(\{|\[\s*[{\]])|^(- )?"?(apiVersion|kind|items)"?:', re.MULTILINE)
+_OBJECTS: Final = re.compile(
+    r'\A\s*(\{|\[\s*[{\]])|^(- )?(apiVersion|kind|items):|^[ \t]*"apiVersion":', re.MULTILINE
+)
 _YAML_KEY: Final = re.compile(r"^[\w./\"-]+:(\s|$)", re.MULTILINE)
 _COLOURS: Final = re.compile(r"\x1b?\[[04]m|\x1b\[[\d;]*m")
-# What a copy from a terminal or a chat brings with it: the command after its prompt, and code fences.
+# What a copy from a terminal or a chat brings with it: the command, its warnings, and code fences.
 _PROMPT: Final = r"(?:[^\s{\"]{0,200}|\[[^\]\n]*\]|\(\w+\) \S*)[$#%>]"
 _COMMAND: Final = r"(?:sudo|kubectl|oc|nvidia-smi|scontrol|sinfo|squeue|sacct|sacctmgr|curl|cat)\b"
-_PASTED: Final = re.compile(rf"\A(?:[ \t]*(?:```\w*|{_PROMPT} *{_COMMAND}.*)?\n)+")
+_CHATTER: Final = r"(?:Warning: |[IWE]\d{4} \d\d:|// |#(?=.*\n\s*[{\[]))"
+_PASTED: Final = re.compile(rf"\A(?:[ \t]*(?:```\w*|{_CHATTER}.*|{_PROMPT} *{_COMMAND}.*)?\n)+")
 _TEXT_READERS: Final[tuple[Callable[[Estate, str], str | None], ...]] = (
     smi.read_xml,
     smi.read_query,
@@ -113,8 +116,10 @@ def read_output(estate: Estate, text: str) -> None:
         text = textwrap.dedent(text)
     if not text.strip():
         estate.mark(Outcome.UNRECOGNISED, "it is empty")
-    elif _OBJECTS.search(text):
+    elif _OBJECTS.search(text, 0, MIB):
         _read_objects(estate, text.encode(), certain=True)
+    elif len(text) > MIB and not _opens_as_known(estate, text):
+        _unknown(estate)
     elif not _read_text(estate, text):
         if estate.source.outcome is not Outcome.READ:
             return
@@ -122,6 +127,14 @@ def read_output(estate: Estate, text: str) -> None:
             _read_objects(estate, text.encode(), certain=False)
         else:
             _unknown(estate)
+
+
+def _opens_as_known(estate: Estate, text: str) -> bool:
+    """Spares a large log from being searched to its end by every reader."""
+    trial = Estate(estate.today)
+    trial.begin("file", "")
+    opening = text[: MIB // 4].rpartition("\n")[0]
+    return bool(opening.strip()) and _read_text(trial, opening)
 
 
 def _read_text(estate: Estate, text: str) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Final
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -95,9 +96,14 @@ KINDS: Final = (
 CONFIG_MAP: Final = Kind("", "ConfigMap", "configmaps", _config_map)
 _DEFINITION: Final = Kind("apiextensions.k8s.io", "CustomResourceDefinition", "", _definition)
 _BY_KEY: Final = {
-    (each.group, each.kind): each
+    (each.group, each.kind.lower()): each
     for each in (*KINDS, CONFIG_MAP, _DEFINITION, Kind("apps", "StatefulSet", "", _controller))
 }
+
+
+def _known(group: str, kind: str) -> Kind | None:
+    """A kind that was retyped by hand is not passed over as some other kind."""
+    return _BY_KEY.get((group, normalize("NFKC", kind).lower().strip(" .")))
 
 
 class Contents:
@@ -127,7 +133,7 @@ class Contents:
             self._other(entry.body)
         else:
             software.note_group(self._estate, entry.group)
-            kind = _BY_KEY.get((entry.group, entry.kind))
+            kind = _known(entry.group, entry.kind)
             self.held[kind.name if kind else "other Kubernetes object"] += 1
             if kind:
                 kind.read(self._estate, entry)
@@ -145,7 +151,7 @@ class Contents:
         """A list shows that there are no others only if it was not taken from one namespace."""
         if not self._namespaces and not self._unknown:
             self.held["empty list"] += not self.held
-            if kind := _BY_KEY.get((end.group, end.kind)):
+            if kind := _known(end.group, end.kind):
                 self._namespaces[kind] = {None}
         for kind, namespaces in self._namespaces.items():
             if not self._malformed and (len(namespaces) > 1 or None in namespaces):

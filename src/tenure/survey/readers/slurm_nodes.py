@@ -43,6 +43,8 @@ def sight_nodes(
 ) -> None:
     """`fields` are a node's settings under lower-case keys. Nodes with no GPU are left out."""
     estate.saw("Slurm's nodes")
+    if names and "=" in names:
+        raise ValueError("a node's settings stand inside its name's quotes")
     gpus = {kind: devices.bounded(count) for (name, kind), count in gres.items() if name == "gpu" and count}
     if not gpus:
         return

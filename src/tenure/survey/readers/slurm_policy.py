@@ -11,6 +11,8 @@ from tenure.survey.records import Consumer, Layer, Part, Status, Tier
 
 Fields = Mapping[str, str]
 
+PRIVATE: Final = "dashboards.audience.slurm"
+
 _QOS: Final = Listing(
     id="quotas.priorities.slurm-qos",
     text="A Slurm job runs under a QOS, which sets its priority and whom it may preempt.",
@@ -71,6 +73,9 @@ def read_settings(estate: Estate, settings: Fields, *, whole: bool) -> None:
     if given("topologyplugin") in ("topology/tree", "topology/block"):
         text = f"Slurm prefers nodes that are close together ({code(given('topologyplugin'))})."
         estate.add("allocation.hosts.slurm", text, feature="Topology-aware placement (Slurm)")
+    if given("privatedata"):
+        text = "Slurm hides some of its records from ordinary users (`PrivateData`)."
+        estate.add(PRIVATE, text, partial=True)
     if given("resumeprogram"):
         estate.add("provisioning.scaling.slurm", "Slurm starts and stops nodes on demand.", value="yes")
     if given("healthcheckprogram"):

@@ -22,6 +22,7 @@ _HISTORY: Final = Listing(
     columns=("Source", "Runs", "With GPUs on record", "Preempted"),
     partial=True,
 )
+_WHOLE_GRES: Final = re.compile(r"\(null\)|(?:\w+(?::[\w.+-]+)*:\d+[KMG]?(?:\([^()]*\))?(?:,(?=.)|$))+")
 _RULE: Final = re.compile(r"[- ]+")
 
 
@@ -32,7 +33,7 @@ def _rows(text: str) -> tuple[list[str], list[Row], bool]:
         lines = lines[next((at for at, line in enumerate(lines) if at and _RULE.fullmatch(line)), 0) + 1 :]
     if not lines:
         return [], [], False
-    if delimiter := re.search(r"[^\w\s]*\|[^\w\s]*|(?<=\w)[,;\t](?=\w)", lines[0]):
+    if delimiter := re.search(r"[^\w\s]{0,3}\|[^\w\s]{0,3}|(?<=\w)[,;\t](?=\w)", lines[0]):
         cells = [line.split(delimiter[0]) for line in lines]
     elif len(lines) > 1 and _RULE.fullmatch(lines[1]):
         spans = [found.span() for found in re.finditer("-+", lines.pop(1))]
@@ -73,7 +74,7 @@ def read_table(estate: Estate, text: str) -> str | None:
         )
         held = "sacct"
     elif columns & {"nodelist", "hostnames"} and columns & {"gres", "partition"}:
-        held = _nodes(estate, rows)
+        held = _nodes(estate, columns, rows)
     elif {"name", "priority"} <= columns and columns & {
         "gracetime",
         "preempt",
@@ -113,26 +114,24 @@ def _records_of_use(estate: Estate, columns: set[str], rows: list[Row]) -> str:
     return ""
 
 
-def _nodes(estate: Estate, rows: list[Row]) -> str:
+def _nodes(estate: Estate, columns: set[str], rows: list[Row]) -> str:
     """A node is listed once for each partition that it is in."""
     seen: set[str] = set()
     for row in rows:
         if "partition" in row:
             name = estate.mask("partition", row["partition"].removesuffix("*"))
             estate.row(PARTITIONS, [name, None, longest_run(row.get("timelimit"))])
-        if "gres" in row:
-            if row["gres"].count("(") > row["gres"].count(")") or re.search(
-                r"gpu:[^:,(]*[^\d,():]:?$", row["gres"]
-            ):
-                estate.mark(Outcome.PARTIAL, "the GRES column is cut short; widen it, as in `-O Gres:80`")
-                if not re.search(r":\d+\(", row["gres"]):
-                    continue
-            for host in expand(row.get("nodelist") or row.get("hostnames", "")):
-                if host not in seen:
-                    seen.add(host)
-                    sight_nodes(estate, host, parse_gres(row["gres"]), {})
-                    if "gres_used" in row:
-                        note_held(estate, gpus_in_gres(row["gres_used"]), by_node=True)
+        if "gres" not in columns:
+            continue
+        if not _WHOLE_GRES.fullmatch(gres := row.get("gres", "")):
+            estate.mark(Outcome.PARTIAL, "a GRES value is cut short; widen the column, as in `-O Gres:80`")
+            gres = "".join(re.findall(r"gpu:[^,(]*\d(?=[,(]),?", gres)[:1])
+        for host in expand(row.get("nodelist") or row.get("hostnames", "")):
+            if host not in seen:
+                seen.add(host)
+                sight_nodes(estate, host, parse_gres(gres), {})
+                if "gres_used" in row:
+                    note_held(estate, gpus_in_gres(row["gres_used"]), by_node=True)
     return "sinfo"
 
 

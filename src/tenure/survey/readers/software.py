@@ -64,7 +64,7 @@ def conclude(estate: Estate) -> None:
             name = re.sub(r"^(The|A) (.)", lambda found: found[2].upper(), system.name)
             estate.add(
                 f"{system.question}.{key}",
-                f"{system.name} is installed ({system.does}). Seen by {'; '.join(sorted(evidence))}.",
+                f"{system.name} is installed ({system.does}). Evidence: {'; '.join(sorted(evidence))}.",
                 evidence.values(),
                 feature=None if system.partial else f"{name} ({system.does})",
                 parts=(Part(system.layer, name),),

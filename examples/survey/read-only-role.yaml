@@ -10,7 +10,14 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses, resourceclaims], verbs: [list]}
   - {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list]}
   - apiGroups: [kueue.x-k8s.io]
-    resources: [clusterqueues, localqueues, cohorts, workloadpriorityclasses, topologies, workloads]
+    resources:
+      - clusterqueues
+      - localqueues
+      - resourceflavors
+      - cohorts
+      - workloadpriorityclasses
+      - topologies
+      - workloads
     verbs: [list]
   - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list]}
   - {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [list]}

@@ -133,6 +133,7 @@ ESTATE = [
         "acme-qa", 8, {"borrowingLimit": 4}, cohortName="acme-all", preemption={"reclaimWithinCohort": "Any"}
     ),
     cluster_queue("slack-cluster-queue", 2, cohortName="acme-all"),
+    kube(KUEUE, "ResourceFlavor", "acme-flavor", spec={"nodeLabels": {"acme.org/kind": "big"}}),
     kube(KUEUE, "LocalQueue", "acme-local", "acme-a", spec={"clusterQueue": "acme-qa"}),
     kube("scheduling.volcano.sh/v1beta1", "Queue", "acme-qv", spec={"weight": 2, "capability": {GPU: 6}}),
     kube(

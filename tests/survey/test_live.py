@@ -57,6 +57,7 @@ def test_the_shipped_role_is_enough_and_the_audit_log_shows_only_reads(
     assert found.rows("partitioning.sharing.plugin-settings") == [
         ["acme-setting", "time-slicing", "nvidia.com/gpu", "4"]
     ]
+    assert found.rows("allocation.placement.kueue-flavors") == [["acme-flavor", "acme.org/kind=big"]]
     assert found.statuses["quotas.fairness.kueue"] == "observed"
     assert found.statuses["preemption.conditions.volcano"] == "absent"
     assert (

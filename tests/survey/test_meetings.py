@@ -183,6 +183,12 @@ def test_a_conflict_stays_on_the_agenda_until_it_is_settled_and_in_the_document_
     assert all(words in ibm.document for words in (f"No (stated by {B})", f"Settled by {B} on {DAY}"))
 
 
+def test_a_conflict_marked_as_not_known_is_still_flagged_among_the_features(ibm):
+    ibm.write(meetings=[meeting(REST_NOT_KNOWN)])
+    assert ibm.run("status")["conflicts"] == []
+    assert "(*documented, sources disagree*)" in ibm.document
+
+
 def test_a_dispute_of_no_finding_is_pointed_out(ibm):
     ibm.write(
         meetings=[meeting({"quotas.limits": {"by": A, "says": "Wrong.", "disputes": "quotas.limits.x"}})]

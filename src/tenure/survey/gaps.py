@@ -95,7 +95,7 @@ def _absences(estate: Estate) -> None:
     if missing := [SYSTEMS[key].name for key in _QUEUE_SYSTEMS if lacks(key) and key not in undecided]:
         absent("architecture.scheduler.not-installed", f"Not installed: {', '.join(missing)}.", API_GROUPS)
     if lacks(*_QUEUE_SYSTEMS, "kai-or-runai", "yunikorn"):
-        text = "No queueing system is installed, and Kubernetes by itself has no fair sharing."
+        text = "Kubernetes has no queueing system installed, and by itself has no fair sharing."
         absent("quotas.fairness.kubernetes", text, API_GROUPS, value="no")
     if not estate.has("quotas.limits.kubernetes"):
         absent("quotas.limits.kubernetes", "No ResourceQuota limits GPUs.", "ResourceQuota")

@@ -51,7 +51,7 @@ class Outline:
     def entries(self, topic: str) -> list[Entry]:
         summary = self.summary
         states = {each.id: "still open" for each in summary.open} | {
-            each.id: "not known" for each in summary.not_known
+            each.id: "not known in full" for each in summary.not_known
         }
         titles = {each.id: each.title for each in self.survey.questions if each.topic == topic}
         made = [
@@ -126,7 +126,13 @@ class Outline:
         return [each for each in self.summary.sources if each.outcome is not Outcome.READ]
 
     def disputed(self, finding: Finding) -> bool:
-        return any(each.question == finding.question for each in self.summary.unsettled)
+        """A conflict that was only marked as not known still casts its doubt."""
+        rulings = (
+            self.findings.get(each.settled_by or "")
+            for each in self.summary.conflicts
+            if each.question == finding.question
+        )
+        return any(not ruling or ruling.status is not Status.STATED for ruling in rulings)
 
     def label(self, finding: Finding) -> str:
         if finding.status is Status.DOCUMENTED:

@@ -103,7 +103,7 @@ def _list(
         try:
             contents.read(_objects(server, path, kind, name))
         except RequestError as error:
-            if error.status == 404:  # A group's versions need not all have the kind.
+            if error.status == 404 and kind.group:  # A group's versions need not all have the kind.
                 continue
             contents.describe()
             _refused(estate, error, what)

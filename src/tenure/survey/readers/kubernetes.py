@@ -80,6 +80,7 @@ KINDS: Final = (
     Kind("nvidia.com", "ClusterPolicy", "clusterpolicies", policies.read_cluster_policy),
     Kind(_KUEUE, "ClusterQueue", "clusterqueues", kueue.read_cluster_queue),
     Kind(_KUEUE, "LocalQueue", "localqueues", kueue.read_local_queue),
+    Kind(_KUEUE, "ResourceFlavor", "resourceflavors", kueue.read_flavor),
     Kind(_KUEUE, "Cohort", "cohorts", kueue.read_cohort),
     Kind(_KUEUE, "WorkloadPriorityClass", "workloadpriorityclasses", kueue.read_priority),
     Kind(_KUEUE, "Topology", "topologies", kueue.read_topology),

@@ -57,6 +57,12 @@ _TOPOLOGIES: Final = Listing(
     columns=("Topology", "Levels, widest first"),
     feature="Topology-aware placement (Kueue)",
 )
+_FLAVORS: Final = Listing(
+    id="allocation.placement.kueue-flavors",
+    text="Kueue gives an admitted job a flavor, which keeps its pods to the nodes that have these labels.",
+    columns=("Flavor", "Node labels"),
+    partial=True,
+)
 _VICTIMS: Final = {
     "Never": "nobody",
     "LowerPriority": "lower priority",
@@ -135,6 +141,12 @@ def read_priority(estate: Estate, found: KubeObject) -> None:
     estate.tiers["Kueue", found.name] = Tier(
         name=estate.mask.plain("class", found.name), system="Kueue", priority=value
     )
+
+
+def read_flavor(estate: Estate, flavor: KubeObject) -> None:
+    labels = sorted((dig(flavor.body, "spec", "nodeLabels") or {}).items())
+    selects = ", ".join(estate.mask("label", f"{key}={value}") for key, value in labels)
+    estate.row(_FLAVORS, [estate.mask("flavor", flavor.name), selects or "any node"])
 
 
 def read_topology(estate: Estate, found: KubeObject) -> None:

@@ -241,7 +241,7 @@ facts:
     partial: true
     text: >-
       By default a virtual server whose host fails is restarted on a healthy one. Maintenance that needs a
-      restart is announced 30 days ahead. Neither page mentions GPUs.
+      restart is typically announced 30 days ahead. Neither page mentions GPUs.
 
   - id: quotas.limits.ibm-account
     pages: [quotas, worker-quota]
@@ -263,7 +263,7 @@ facts:
       Inside a cluster, priority is the ordinary Kubernetes pod priority. Every pod has priority 0 until the
       customer defines classes. The three built-in classes, `system-node-critical`, `system-cluster-critical`
       and `ibm-app-cluster-critical`, protect the cluster's own components.
-    feature: Pod priority and preemption inside a cluster, set by the customer
+    feature: Pod priorities inside a cluster, set by the customer
   - id: quotas.fairness.ibm-not-found
     unanswered: true
     pages: [quotas, priority]
@@ -285,6 +285,7 @@ facts:
     pages: [priority]
     value: "yes"
     text: Inside a cluster, a pending pod can evict pods of lower priority when no worker has room for it.
+    feature: Lower-priority pods evicted for higher ones, inside a cluster
   - id: preemption.notice.ibm-spot
     pages: [spot]
     text: >-

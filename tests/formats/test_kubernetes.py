@@ -2,7 +2,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tenure.formats.kubernetes import ListEnd, Other, quantity, read_entries, read_objects
@@ -79,6 +79,7 @@ def test_aliases_that_multiply_are_refused():
         names(f"a0: &a0 [x]\n{levels}")
 
 
+@example(162, "&\n")
 @given(st.integers(0, len(AS_YAML)), st.text("[]{}:-&*!|>'\"#? \n\ta", max_size=6))
 def test_damage_is_read_or_refused_and_never_crashes(at, damage):
     try:

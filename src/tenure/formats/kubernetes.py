@@ -212,7 +212,9 @@ def _yaml_document(text: bytes, file: str, line: int) -> Iterator[Entry]:
     def pieces(edges: list[int]) -> Iterator[tuple[Any, int]]:
         here = line + text.count(b"\n", 0, starts[0])
         for start, stop in pairwise(edges):
-            yield _load(text[start:stop], file, here)[0], here
+            if not isinstance(piece := _load(text[start:stop], file, here), list):
+                raise InputError(Problem("this is not YAML (the list breaks off)", _DUMP_AGAIN, file, here))
+            yield from ((item, here) for item in piece)
             here += text.count(b"\n", start, stop)
 
     if str(dig(head, "kind")).endswith("List"):

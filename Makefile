@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
 
-.PHONY: install demo compare-providers compare-pooling lint test lock
+.PHONY: install demo demo-fabric soak bench compare-providers compare-pooling lint test lock
 
 install: .venv/installed
 
@@ -17,6 +17,13 @@ $(BIN)/uv:
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --group dev
 	@touch $@
+
+demo: install
+	@$(BIN)/tenure rehearse examples/shared-pool.yaml --policy all --out out/demo
+
+demo-fabric: install
+	@$(BIN)/tenure rehearse examples/contested-gpu.yaml --out out/contested-gpu
+	@$(BIN)/tenure why triage out/contested-gpu
 
 compare-providers: install
 	@for provider in spot reserved by-result; do \
@@ -43,6 +50,13 @@ lint: .venv/installed-dev
 
 test: lint
 	$(BIN)/pytest -n auto
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.simulation.soak 20000
+
+bench: install
+	$(BIN)/python benchmarks/traces.py $(TRACES)
+	@for name in reclaim hopeless growth scale; do $(BIN)/python benchmarks/allocator.py $$name || exit; done
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --group dev pyproject.toml \

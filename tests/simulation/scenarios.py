@@ -248,9 +248,7 @@ def with_faults(scenario, seed):
     faults = tuple(random.choice(makers)() for _ in range(random.randint(1, 7)))
     actions = [s.Cancel(at=during()["at"], job=random.choice(scenario.jobs).job.name)]
     if fabric:
-        actions += [
-            s.ClearHost(at=START + 7 * HOUR, host=host, by="one") for host in hosts
-        ]
+        actions += [s.ClearHost(at=START + 7 * HOUR, host=host, by="one") for host in hosts]
         for gpu in fabric.gpus if random.random() < 0.6 else ():
             at = START + random.choice([2, 6]) * HOUR
             actions.append(s.Resolve(at=at, gpu=gpu.name, by="one", approver="two", fence="restarted"))

@@ -6,6 +6,7 @@ from typing import Final
 
 from tenure.allocator.admission import Admission, Screening, describe
 from tenure.allocator.backlog import Backlog
+from tenure.allocator.baselines import POLICIES, Static
 from tenure.allocator.bins import Bin
 from tenure.allocator.booking import Booking
 from tenure.allocator.capacity import Capacity
@@ -16,11 +17,10 @@ from tenure.allocator.hardware import Hardware
 from tenure.allocator.layout import Layout, blocks_of
 from tenure.allocator.outside import Outside
 from tenure.allocator.planner import Planner
-from tenure.allocator.policies import POLICIES, Static
 from tenure.allocator.pooled import Wiring
 from tenure.allocator.promotion import Promotion
 from tenure.allocator.reasons import Reasons
-from tenure.allocator.records import CARD, Hold, Orders, Phase, Pledge, Share, Ticket
+from tenure.allocator.records import Hold, Orders, Phase, Pledge, Share, Ticket
 from tenure.allocator.seating import Attempt, Seating
 from tenure.allocator.windows import Windows
 from tenure.model.events import RunStarted
@@ -76,7 +76,6 @@ class Allocator:
         if self.policy.lays_out:
             self.booking.lay_out()
         self.windows = Windows(self.desk, self.booking, self._window_closed)
-        self.windows.may_demote = self._may_demote
         self.windows.homeless = {
             each: None for each in self.booking.pledges if each.homeless and each.laid_out
         }
@@ -171,6 +170,8 @@ class Allocator:
     def started(self, name: str) -> Hold:
         hold, now = self._hold(name), self.capacity.now
         hold.phase, hold.ticket.deadline = Phase.RUNNING, None
+        if hold.pledge:
+            del hold.pledge.pending[hold]
         if hold.starts != now:
             self.desk.stamp(hold, now)
         if self.hardware.cards:
@@ -275,16 +276,19 @@ class Allocator:
     # What to do about it.
 
     def next_wake(self) -> Instant:
-        return min(self.desk.timers.next(), self.dues.next_alarm())
+        return min(self.desk.timers.next, self.dues.next_alarm())
 
     def decide(self) -> None:
-        desk, dues = self.desk, self.dues
+        """Timers, then promotions, claims, due jobs and promised ones; the backlog only once those are settled."""
+        desk, dues, capacity, timers = self.desk, self.dues, self.capacity, self.desk.timers
         for _ in range(_MOST_ROUNDS):
-            desk.timers.fire(self.capacity.now)
-            if desk.freed or self.capacity.suspect:
+            if timers.next <= capacity.now:
+                timers.fire(capacity.now)
+            if desk.freed or capacity.suspect:
                 self._use_freed_room()
-            for line in list(dues.changed) if self.promotion.overflowing else ():
-                self.promotion.promote(line)
+            if dues.changed and self.promotion.overflowing:
+                for line in list(dues.changed):
+                    self.promotion.promote(line)
             if desk.to_review:
                 desk.review_claims()
             if dues.changed or self._to_serve:
@@ -293,27 +297,25 @@ class Allocator:
                 self._join_backlog()
             if self._promised:
                 self._serve_promised()
-            if self._unsettled():
-                continue
-            if self.backlog.worth_a_look:
+            stirred = desk.freed or desk.to_review or self._to_serve or self._joining or capacity.suspect
+            if not (stirred or dues.changed or timers.next <= capacity.now):
+                if not self.backlog.worth_a_look or self.outside.awaits_placements:
+                    self.outside.awaits_placements = False
+                    return
                 self.outside.serve()
-            if not self._unsettled():
-                return
         raise RuntimeError("the allocator keeps changing its mind")
-
-    def _unsettled(self) -> bool:
-        desk = self.desk
-        pending = desk.freed or desk.to_review or self._to_serve or self._joining or self.capacity.suspect
-        return bool(pending or self.dues.changed or desk.timers.next() <= self.capacity.now)
 
     def _use_freed_room(self) -> None:
         desk = self.desk
         freed, desk.freed = desk.freed, 0
-        self.windows.heal(retry=bool(freed))
+        if self.capacity.suspect or self.windows.in_trouble:
+            self.windows.heal(retry=bool(freed))
         if not freed:
             return
-        self.backlog.unblock()
-        self._to_serve |= self.policy.stalled
+        if self.backlog.queues:
+            self.backlog.unblock()
+        if self.policy.stalled:
+            self._to_serve |= self.policy.stalled
         if desk.claims:
             desk.review_claims()
             self.capacity.refresh()
@@ -324,9 +326,7 @@ class Allocator:
     def _start_elsewhere(self, claim: Hold) -> None:
         """A claimant takes free GPUs if they turn up before its victims have left."""
         desk, pledge = self.desk, claim.pledge
-        if claim not in desk.claims or (
-            pledge and sum(h.phase is not Phase.RUNNING for h in pledge.holds) > 1
-        ):
+        if claim not in desk.claims or (pledge and len(pledge.pending) > 1):
             return
         mark, hold = desk.journal.mark(), desk.hold(claim.ticket, pledge, Phase.GRANTED)
         desk.seating.unseat(claim)
@@ -343,7 +343,8 @@ class Allocator:
         for line in list(dues.changed):
             before = line.due.copy()
             dues.judge(line)
-            lines[line] = None
+            if line.waiting or self.policy.stalled:
+                lines[line] = None
             for entry in before:
                 if not entry.due:
                     self._enqueue(self.tickets[entry.job.name])
@@ -401,14 +402,6 @@ class Allocator:
             self.orders.refuse(
                 ticket, Refusal(Reason.PROMISE_IMPOSSIBLE, f"classes.{terms.name}.start", needed, found)
             )
-
-    def _may_demote(self, hold: Hold) -> bool:
-        """Runs that are already set to go on count against the cap on borrowing."""
-        cap = self.site.contract.tenants[hold.ticket.job.tenant].max_borrowed
-        if cap is None or not hold.pledge:
-            return True
-        staying = sum(each.want.size for each in hold.pledge.holds if each.gone_at > hold.gone_at)
-        return self.fair.accounts[hold.ticket.job.tenant].borrowed + staying + hold.want.size <= cap * CARD
 
     def _window_closed(self, pledge: Pledge) -> None:
         own = blocks_of(pledge).reservation

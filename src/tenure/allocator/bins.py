@@ -59,10 +59,14 @@ class Bin:
         self.islands: dict[str, Bin] = {}
         self.reach: frozenset[str] = frozenset()
         """The kinds of device that may be moved here now."""
-        self.indexed: dict[str, tuple[int, int, int]] = {}
+        self.indexed: dict[str, tuple[int, int, int]] = dict.fromkeys(self.units, (0, 0, 0))
 
     def holds_up(self, load: Amount) -> bool:
         return (self.cap | self.guard) - load & self.guard == self.guard
+
+    def devices(self, device: str, amount: Amount) -> int:
+        """How many of one kind an amount holds, counting slots where that kind may be moved in."""
+        return count(amount, self.units[device]) + (count(amount, SLOT) if device in self.reach else 0)
 
     def unheld(self, device: str) -> int:
         lane = self.units[device]

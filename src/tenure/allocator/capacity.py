@@ -8,7 +8,7 @@ from typing import Any
 from tenure.allocator.bins import SLOT, Bin
 from tenure.allocator.records import Hold, HostSet, Phase, Pledge, Want
 from tenure.model.time import FOREVER, Instant
-from tenure.terms.amount import BYTE, FIRST_FREE_LANE, MILLICPU, UNLIMITED, Amount, count, guards
+from tenure.terms.amount import BYTE, FIRST_FREE_LANE, GPU, GPUS, MILLICPU, UNLIMITED, Amount, guards
 from tenure.terms.eligibility import Needs, Site
 
 
@@ -34,8 +34,14 @@ class Journal:
 class Levels:
     """Hosts by how many devices of one kind they have to offer."""
 
-    def __init__(self, most: int) -> None:
-        self.exactly: list[HostSet] = [0] * (most + 1)
+    def __init__(self, most: int, hosts: HostSet) -> None:
+        self.exactly: list[HostSet] = [hosts] + [0] * most
+
+    def move(self, host: HostSet, old: int, new: int) -> None:
+        """A count can be out of range: below zero on a strained host, too high where slots outnumber GPUs."""
+        exactly, top = self.exactly, len(self.exactly) - 1
+        exactly[0 if old < 0 else top if old > top else old] ^= host
+        exactly[0 if new < 0 else top if new > top else new] ^= host
 
     def at_least(self, gpus: int) -> HostSet:
         hosts = 0
@@ -55,21 +61,23 @@ class Capacity:
         for index, host in enumerate(site.pool.hosts):
             devices = site.models_at(host)
             self.bins.append(Bin(host.name, index, host, devices))
-            tiers[Decimal("Infinity") if host.cost is None else host.cost] |= 1 << index
+            tiers[self.cost_of(self.bins[-1])] |= 1 << index
             for device, gpus in devices.items():
                 most[device] = max(most.get(device, 0), gpus)
                 self.having[device] |= 1 << index
         self.named = {each.name: each for each in self.bins}
         self.guard = guards(FIRST_FREE_LANE + 1 + max((len(each.units) for each in self.bins), default=0))
         self.tiers = [tiers[cost] for cost in sorted(tiers)]
-        """Hosts by cost, cheapest first. One with no stated cost is not taken for free."""
+        """Hosts by cost, cheapest first."""
         self.tier_of = {each: n for n, tier in enumerate(self.tiers) for each in self.members(tier)}
-        self.free = {device: Levels(gpus) for device, gpus in most.items()}
+        self.free = {device: Levels(gpus, self.having[device]) for device, gpus in most.items()}
         """Neither held nor claimed."""
-        self.unreserved = {device: Levels(gpus) for device, gpus in most.items()}
+        self.unreserved = {device: Levels(gpus, self.having[device]) for device, gpus in most.items()}
         """Pledged in no window."""
-        self.vacant = {device: Levels(gpus) for device, gpus in most.items()}
+        self.vacant = {device: Levels(gpus, self.having[device]) for device, gpus in most.items()}
         """Outside every block that is in use."""
+        windows = (*site.contract.reservations, *site.pool.maintenance)
+        self.last_opening = max((each.opens for each in windows), default=now)
         self.windowed: HostSet = 0
         """Hosts with a pledge that has yet to open."""
         priorities = {each.priority for each in site.contract.classes.values() if each.notice is not None}
@@ -85,6 +93,11 @@ class Capacity:
         for each, host in zip(self.bins, site.pool.hosts, strict=True):
             each.guard = self.guard
             self.equip(each, host.devices(), 0)
+
+    @staticmethod
+    def cost_of(bin: Bin) -> Decimal:
+        """A cost that nobody stated is not taken for zero."""
+        return Decimal("Infinity") if not bin.host or bin.host.cost is None else bin.host.cost
 
     def members(self, hosts: HostSet) -> Iterator[Bin]:
         while hosts:
@@ -169,33 +182,39 @@ class Capacity:
         self.stale.clear()
 
     def _index(self, bin: Bin) -> None:
-        bit = 1 << bin.index
-        staying = sum(a for h, a in bin.holds.items() if h.leaves_at() == FOREVER) if bin.claims else 0
+        bit, spoken_for = 1 << bin.index, 0
+        if bin.claims:
+            spoken_for = bin.claimed + sum(a for h, a in bin.holds.items() if h.leaves_at() == FOREVER)
         for device, lane in bin.units.items():
-            loads = (bin.cap, bin.held, staying + bin.claimed, bin.reserved + bin.plotted, bin.taken)
-            if device in bin.reach:
-                cap, held, claimed, pledged, taken = [count(x, lane) + count(x, SLOT) for x in loads]
+            cap, held, pledged, taken = bin.cap, bin.held, bin.reserved + bin.plotted, bin.taken
+            if lane == GPU and not bin.reach:
+                cap, held, pledged, taken, claimed = (
+                    cap & GPUS,
+                    held & GPUS,
+                    pledged & GPUS,
+                    taken & GPUS,
+                    spoken_for & GPUS,
+                )
             else:
-                cap, held, claimed, pledged, taken = [count(x, lane) for x in loads]
-            counts = (cap - max(held, claimed), cap - pledged, cap - taken)
-            before = bin.indexed.get(device)
-            if counts == before:
-                continue
+                cap, held, pledged, taken, claimed = (
+                    bin.devices(device, x) for x in (cap, held, pledged, taken, spoken_for)
+                )
+            free, unreserved, vacant = counts = (cap - max(held, claimed), cap - pledged, cap - taken)
+            was_free, was_unreserved, was_vacant = bin.indexed[device]
             bin.indexed[device] = counts
-            for n, index in enumerate((self.free, self.unreserved, self.vacant)):
-                if not before or before[n] != counts[n]:
-                    levels = index[device].exactly
-                    top = len(levels) - 1
-                    if before:
-                        levels[min(top, max(0, before[n]))] ^= bit
-                    levels[min(top, max(0, counts[n]))] ^= bit
+            if free != was_free:
+                self.free[device].move(bit, was_free, free)
+            if unreserved != was_unreserved:
+                self.unreserved[device].move(bit, was_unreserved, unreserved)
+            if vacant != was_vacant:
+                self.vacant[device].move(bit, was_vacant, vacant)
         for priority, hosts in self._yielding.items():
             has = any(not hold.pledge and hold.want.rank[0] == priority for hold in bin.holds)
             self._yielding[priority] = hosts | bit if has else hosts & ~bit
-        if any(each.opens > self.now for each in bin.plots):
+        if self.last_opening > self.now and any(each.opens > self.now for each in bin.plots):
             self.windowed |= bit
-        elif self.windowed:
-            self.windowed &= ~bit
+        elif self.windowed & bit:
+            self.windowed ^= bit
 
     def by_fit(self, levels: Levels, gpus: int, among: HostSet, *favourites: HostSet) -> Iterator[Bin]:
         """Hosts with room, cheapest first and then tightest; among equals, the favourites in their order."""

@@ -1,39 +1,20 @@
 """A hold's life: planned, claimed, granted, running, warned, gone. Everything that changes one is here."""
 
 from collections.abc import Callable
-from heapq import heappop, heappush
-from itertools import count
-from typing import Any, Final
+from typing import Final
 
 from tenure.allocator.bins import Bin
 from tenure.allocator.fairshare import FairShare
 from tenure.allocator.planner import Planner
 from tenure.allocator.records import Heed, Hold, HostSet, Orders, Phase, Pledge, Ticket, Want
 from tenure.allocator.seating import Attempt
+from tenure.allocator.timers import Timers
 from tenure.allocator.victims import reprieve
 from tenure.model.events import Cause
 from tenure.model.time import FOREVER, SECOND, Instant
 
 EXIT_GRACE: Final = 30 * SECOND
 """How long a stopped run may linger before plans that count on its going are made again."""
-
-
-class Timers:
-    def __init__(self) -> None:
-        self._heap: list[tuple[Instant, int, int, Callable[..., None], tuple[Any, ...]]] = []
-        self._order = count()
-
-    def at(self, when: Instant, action: Callable[..., None], *arguments: object, first: bool = False) -> None:
-        if when < FOREVER // 8:
-            heappush(self._heap, (when, not first, next(self._order), action, arguments))
-
-    def next(self) -> Instant:
-        return self._heap[0][0] if self._heap else FOREVER
-
-    def fire(self, now: Instant) -> None:
-        while self._heap and self._heap[0][0] <= now:
-            _, _, _, action, arguments = heappop(self._heap)
-            action(*arguments)
 
 
 class Desk:
@@ -51,7 +32,6 @@ class Desk:
         """Claims in whose bins something has changed."""
         self.outside = self.reserved = 0
         """All that is held or claimed, outside reservations and under them, in `CARD` units."""
-        self.on_grant: Callable[[Hold], None] = lambda _: None
 
     def hold(self, ticket: Ticket, pledge: Pledge | None, phase: Phase, heed: Heed = Heed.ALL) -> Hold:
         want: Want = ticket.want if pledge or not ticket.outside else ticket.outside
@@ -110,15 +90,17 @@ class Desk:
         pledge.gpus_held += sign * hold.want.gpus
         if sign > 0:
             pledge.holds[hold] = None
+            if hold.phase is not Phase.RUNNING:
+                pledge.pending[hold] = None
         else:
             del pledge.holds[hold]
+            pledge.pending.pop(hold, None)
 
     def _grant(self, hold: Hold) -> None:
         self.hardware.assign(hold)
         if self.hardware.cards and self.hardware.cards_of(hold):
             hold.phase = Phase.MOVING
         self.orders.grant(hold)
-        self.on_grant(hold)
 
     def _review_later(self, claim: Hold) -> None:
         if claim in self.claims:
@@ -141,6 +123,9 @@ class Desk:
         if not all(bin.holds_up(bin.held + amount) for bin, amount in claim.amounts.items()):
             return False
         if any(share.pooled and claim.device not in bin.reach for bin, share in claim.shares.items()):
+            return False
+        if not claim.firm and self.fair.accounts[claim.ticket.job.tenant].cap_against(0):
+            # Its tenant's reservations have filled up since it made its claim.
             return False
         planned = claim.ready_by
         self.capacity.recast(claim, Phase.GRANTED, claim.pledge)
@@ -200,7 +185,7 @@ class Desk:
         self.unpledge(hold, Phase.COOLING)
         hold.gone_at, hold.lead = self.capacity.now + self.capacity.handover, FOREVER
         self.note_freed(hold)
-        self.timers.at(hold.gone_at, self.withdraw, hold, first=True)
+        self.timers.at(hold.gone_at, self.withdraw, hold, turn=-1)
 
     def unpledge(self, hold: Hold, phase: Phase) -> None:
         if hold.pledge and hold.pledge.laid_out:

@@ -75,6 +75,11 @@ class Earmarks:
             del self.bins[bin]
         return earmark is not None
 
+    def hand_over(self, ticket: Ticket, to: Ticket) -> None:
+        self.drop(to)
+        self.of[to] = self.of.pop(ticket)
+        self.of[to].ticket = to
+
     def drop_on(self, bin: Bin) -> None:
         if earmark := self.bins.get(bin):
             self.drop(earmark.ticket)

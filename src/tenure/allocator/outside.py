@@ -8,7 +8,7 @@ from typing import Final
 from tenure.allocator.backlog import Backlog, Queue
 from tenure.allocator.desk import Desk
 from tenure.allocator.earmarks import Earmark
-from tenure.allocator.policies import Policy
+from tenure.allocator.policy import Policy
 from tenure.allocator.records import EVENTUALLY, Phase, Ticket, Want
 from tenure.allocator.seating import Attempt
 from tenure.model.time import MINUTE, Instant
@@ -25,6 +25,8 @@ class Outside:
         self.desk, self.policy, self.backlog, self.dequeue = desk, policy, backlog, dequeue
         self.planner, self.capacity, self.journal = desk.planner, desk.capacity, desk.journal
         self.earmarks = desk.seating.earmarks
+        self.awaits_placements = False
+        """Some jobs were passed over until the grants just made are seen placed."""
         self._helpless_until: dict[Want, Instant] = {}
 
     def plan_promised(self, ticket: Ticket, want: Want, deadline: Instant) -> Attempt | None:
@@ -75,19 +77,17 @@ class Outside:
         self.capacity.refresh()
         served: set[Line] = set()
         ahead = 0
-        for first, queue in self.backlog.in_order(self._worth_trying):
-            # Among like jobs, one that has hosts set aside keeps its turn, however fair shares have shifted.
-            ticket = next((each for each in self.earmarks.of if self.backlog.queue_of(each) is queue), first)
+        for ticket, queue in self.backlog.in_order(self._worth_trying):
             want, line = queue.want, ticket.entry.line if ticket.entry else None
             if ticket.entry and ticket.entry.due and self.policy.follows_dues:
                 continue
             if line in served:
                 # With this line's first job gone, the next may be due under its reservation instead.
-                self.backlog.worth_a_look = True
+                self.backlog.worth_a_look = self.awaits_placements = True
             elif self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size):
                 if self.earmarks.drop(ticket):
                     self.desk.freed = -1
-            elif not queue.blocked and (attempt := self._start(ticket, want)):
+            elif attempt := self._take_turn(ticket, queue):
                 self.dequeue(ticket)
                 self.desk.commit(attempt)
                 if line and queue.overflow and attempt.hold.phase is Phase.GRANTED:
@@ -99,6 +99,14 @@ class Outside:
                     if not self.policy.lends:
                         return
                     ahead |= hosts
+
+    def _take_turn(self, ticket: Ticket, queue: Queue) -> Attempt | None:
+        for other in self.earmarks.of:
+            if other is not ticket and self.backlog.queue_of(other) is queue:
+                # Fair share has put a like job first. The hosts stay set aside, for that one.
+                self.earmarks.hand_over(other, ticket)
+                break
+        return None if queue.blocked else self._start(ticket, queue.want)
 
     def _worth_trying(self, queue: Queue) -> bool:
         if not queue.overflow:

@@ -1,6 +1,7 @@
 """Where one job goes: without preemption first, then without fabric moves, then cheaply, then tightly."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from heapq import heappop, heappush, merge
 from itertools import chain, count, islice
 from typing import Final, NamedTuple
@@ -9,7 +10,8 @@ from tenure.allocator.bins import Bin
 from tenure.allocator.layout import blocks_of
 from tenure.allocator.records import Heed, Hold, HostSet, Pledge
 from tenure.allocator.seating import Attempt, Seating
-from tenure.allocator.victims import Harm, harm, reprieve
+from tenure.allocator.victims import Harm, doom, harm, reprieve
+from tenure.model.time import Instant
 from tenure.terms import amount
 from tenure.terms.amount import BYTE, GPU, MILLICPU, fits
 
@@ -38,7 +40,10 @@ class Planner:
         self.capacity, self.journal = seating.capacity, seating.journal
 
     def on_free_gpus(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
-        for scope in self._scopes(attempt, free=True, settled=bool(homes)):
+        scopes = self._scopes(attempt, free=True, settled=bool(homes))
+        if len(self.capacity.tiers) > 1 and (attempt.pledge or len(attempt.hold.want.workers) > 1):
+            scopes = self._best(attempt, scopes, seats, free=True)
+        for scope in scopes:
             mark = self.journal.mark()
             if self._in_scope(attempt, scope, seats, homes, free=True):
                 return True
@@ -50,27 +55,57 @@ class Planner:
 
     def by_claiming(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
         scopes = self._scopes(attempt, free=False, settled=bool(homes))
-        first, second = next(scopes, None), next(scopes, None)
-        if first and second:
-            trials = ((self._trial(attempt, each, seats), each) for each in chain((first, second), scopes))
-            feasible = ((cost, each) for cost, each in trials if cost)
-            best = min(islice(feasible, DOMAINS_COMPARED), key=lambda pair: pair[0], default=None)
-            first = best and best[1]
-        mark = self.journal.mark()
-        attempt.patience = max(attempt.patience, Attempt.PATIENCE)
-        if first and self._in_scope(attempt, first, seats, homes, free=False):
-            return True
-        self.journal.undo(mark)
-        attempt.victims.clear()
-        return False
+        scope = next(self._best(attempt, scopes, seats, free=False), None)
+        if not scope:
+            return False
+        mark, before = self.journal.mark(), dict(homes or {})
 
-    def _trial(self, attempt: Attempt, scope: Scope, seats: Seats) -> tuple[Harm, int] | None:
-        mark, cost = self.journal.mark(), None
-        attempt.patience = Attempt.PATIENCE
-        if self._in_scope(attempt, scope, seats, {}, free=False):
-            cost = harm(attempt.victims, self.capacity.now), attempt.hold.starts
+        def claim(first: list[Hold]) -> bool:
+            self._take_back(attempt, mark)
+            if homes is not None:
+                homes.clear()
+                homes.update(before)
+            doom(self.capacity, first)
+            attempt.victims += first
+            return self._in_scope(attempt, scope, seats, homes, free=False)
+
+        if not claim([]):
+            self._take_back(attempt, mark)
+            return False
+        gangs = [each for each in attempt.victims if len(each.shares) > 1]
+        if not gangs or len(gangs) == len(attempt.victims):
+            return True
+        # Workers that were seated before a gang was chosen might have used the gang's other hosts.
+        harmed = harm(attempt.victims, self.capacity.now)
+        return (claim(gangs) and harm(attempt.victims, self.capacity.now) <= harmed) or claim([])
+
+    def _take_back(self, attempt: Attempt, mark: int) -> None:
         self.journal.undo(mark)
         attempt.victims.clear()
+        attempt.patience = Attempt.PATIENCE
+
+    def _best(
+        self, attempt: Attempt, scopes: Iterator[Scope], seats: Seats, *, free: bool
+    ) -> Iterator[Scope]:
+        """Of the first few scopes where the job can run, the best. A lone scope is not tried."""
+        first = list(islice(scopes, 2))
+        if len(first) < 2:
+            return iter(first)
+        trials = ((self._trial(attempt, each, seats, free=free), each) for each in chain(first, scopes))
+        feasible = islice(((cost, each) for cost, each in trials if cost), DOMAINS_COMPARED)
+        return (scope for _, scope in sorted(feasible, key=lambda trial: trial[0])[:1])
+
+    def _trial(
+        self, attempt: Attempt, scope: Scope, seats: Seats, *, free: bool
+    ) -> tuple[Harm, Instant, Decimal] | None:
+        mark, hold, cost = self.journal.mark(), attempt.hold, None
+        if self._in_scope(attempt, scope, seats, {}, free=free):
+            price = sum(
+                (self.capacity.cost_of(bin) * share.gpus for bin, share in hold.shares.items()), Decimal()
+            )
+            ready_at = self.seating.hardware.ready_at(hold, hold.starts)
+            cost = harm(attempt.victims, self.capacity.now), ready_at, price
+        self._take_back(attempt, mark)
         return cost
 
     def _scopes(self, attempt: Attempt, *, free: bool, settled: bool) -> Iterator[Scope]:
@@ -153,7 +188,7 @@ class Planner:
                 return False
         if pledge and uprooted and not self.layout.settle(pledge) and hold.heed is Heed.ALL:
             return False
-        if len(attempt.victims) > 1 and any(len(each.amounts) > 1 for each in attempt.victims):
+        if attempt.victims and any(len(each.amounts) > 1 for each in attempt.victims):
             # A later victim on several hosts can make an earlier one needless.
             attempt.victims[:] = [each for each in attempt.victims if not reprieve(each, self.capacity.now)]
         if homes is not None:
@@ -346,4 +381,10 @@ class _Auction:
             freed = sum(each.shares[bin].pooled for each in found.victims if bin in each.shares)
             moves = max(0, self.seating.moves(bin, attempt.hold.device, pooled, found.free_at) - freed)
         foreign = attempt.pledge is not None and bin not in attempt.pledge.plots
-        return harm(found.victims, capacity.now), moves, found.free_at, capacity.tier_of[bin], foreign
+        return (
+            harm(found.victims, capacity.now, len(attempt.hold.want.workers)),
+            moves,
+            found.free_at,
+            capacity.tier_of[bin],
+            foreign,
+        )

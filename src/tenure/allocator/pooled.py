@@ -14,8 +14,8 @@ class Wiring:
     """What the engine knows of a fabric."""
 
     attached: Mapping[str, str | None]
-    qualified: frozenset[tuple[str, str]]
-    """Each host and model that a move is qualified for."""
+    qualified: Mapping[tuple[str, str], Instant]
+    """Each host and model that a move is qualified for, and until when."""
     unusable: frozenset[str] = frozenset()
     in_flight: str | None = None
     """The GPU of the effect that is open."""
@@ -104,20 +104,28 @@ class Switch:
         return busy
 
     def ready_at(self, hold: Hold, free_at: Instant, now: Instant) -> Instant:
-        """The latest that a hold's pooled GPUs are ready for it, if nothing fails."""
+        """The latest that a hold's pooled GPUs are ready if nothing fails; never, if a qualification ends first."""
         chosen = self.choose(hold, free_at if hold.phase is Phase.CLAIMED else None)
         ready = self.fabric.timing.ready
         own = self.move_time(chosen)
         if not own:
             return max([free_at, *(card.arrived + ready for cards in chosen.values() for card in cards)])
         begins = max(free_at, now + (self.longest_effect if self.wiring.in_flight else 0))
-        if hold.pledge:
-            # Its moves go first, and its layout keeps time in hand for those of other reservations.
-            return begins + own + ready
-        for other in self.promised():
-            if other is not hold and not other.pledge:
-                begins = max(begins, other.ready_by - ready)
-        return begins + self.reserved_moves + own + ready
+        # A reservation's moves go first, and its layout keeps time in hand for those of other reservations.
+        if not hold.pledge:
+            earlier = (h.ready_by - ready for h in self.promised() if h is not hold and not h.pledge)
+            begins = max([begins, *earlier]) + self.reserved_moves
+        ends = {
+            host
+            for bin, cards in chosen.items()
+            for c in cards
+            if c.at != bin.name
+            for host in (c.at, bin.name)
+        }
+        lapses = min(
+            (self.wiring.qualified.get((host, hold.device), 0) for host in ends if host), default=FOREVER
+        )
+        return begins + own + ready if begins + own <= lapses else FOREVER
 
     def promised(self) -> list[Hold]:
         """Holds with a start promise that have yet to get their pooled GPUs."""

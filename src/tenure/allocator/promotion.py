@@ -2,7 +2,7 @@
 
 from tenure.allocator.desk import Desk
 from tenure.allocator.layout import blocks_of
-from tenure.allocator.policies import Policy
+from tenure.allocator.policy import Policy
 from tenure.allocator.records import Hold, Phase, Pledge, Ticket
 from tenure.allocator.seating import Attempt
 from tenure.model.events import Ending
@@ -20,7 +20,9 @@ class Promotion:
         running = self.overflowing.get(line)
         if not running or not line.open or line in self.policy.stalled:
             return
-        pledges = [self.policy.pledges[each] for each in line.open]
+        pledges = [self.policy.pledges[each] for each in line.open if line.usage[each].gpus_left > 0]
+        if not pledges:
+            return
         if all(each.laid_out and not each.untaken for each in pledges):
             on_spare = (hold.ticket for pledge in pledges for bin in pledge.spare for hold in bin.holds)
             running = {ticket: None for ticket in on_spare if ticket in running}

@@ -1,5 +1,9 @@
 """Why a job waits."""
 
+from functools import reduce
+from itertools import accumulate
+from operator import or_
+
 from tenure.allocator.admission import describe
 from tenure.allocator.layout import blocks_of
 from tenure.allocator.outside import Outside
@@ -72,8 +76,7 @@ class Reasons:
         if ticket.outside is want and (first := self.outside.earmarks.ahead_of(ticket, want)):
             reason = Reason.SET_ASIDE if in_shape else Reason.BEHIND_IN_LINE
             return Refusal(reason, f"{clause}.start", needed, f"hosts set aside for {first.job.name}{held}")
-        lower = (h for h in holders if not h.pledge and h.lead < FOREVER and h.want.rank[0] < want.rank[0])
-        if free < want.gpus <= free + sum(each.want.gpus for each in lower):
+        if free < want.gpus and self._could_preempt(want, want.gpus - free):
             found = f"enough that are free or may be preempted, but not in that shape{held}"
             return Refusal(Reason.TOPOLOGY, f"{clause}.topology", needed, found)
         if free < want.gpus:
@@ -109,6 +112,16 @@ class Reasons:
                     _packs(want, [(x & hosts & each).bit_count() for x in levels]) for each in domains
                 )
         return most, in_shape
+
+    def _could_preempt(self, want: Want, gpus: int) -> bool:
+        hosts = reduce(or_, self.capacity.yielding_to(want), 0) & reduce(or_, want.hosts.values(), 0)
+        lower = (
+            hold.shares[bin].gpus
+            for bin in self.capacity.members(hosts)
+            for hold in bin.holds
+            if not hold.pledge and hold.lead < FOREVER and hold.want.rank[0] < want.rank[0]
+        )
+        return any(total >= gpus for total in accumulate(lower))
 
     def _holders(self, want: Want) -> list[Hold]:
         bins = [bin for hosts in want.hosts.values() for bin in self.capacity.members(hosts)]

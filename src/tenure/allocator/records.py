@@ -113,6 +113,8 @@ class Pledge:
     homeless: int = 0
     """Untaken blocks that lie nowhere: the pool is oversold, or something failed."""
     holds: "dict[Hold, None]" = field(default_factory=dict)
+    pending: "dict[Hold, None]" = field(default_factory=dict)
+    """Those of its holds that are not yet running."""
     gpus_held: int = 0
 
     def floats_on(self, bin: "Bin") -> bool:
@@ -211,7 +213,7 @@ class Hold:
         if lent and self.lead <= pledge.within:
             return self.warn_from + self.lead > needed_by
         # It is safe only while the last moment for its notice is still to come.
-        return max(now, self.warn_from) + self.lead >= needed_by
+        return max(now + 1, self.starts + 1, self.warn_from) + self.lead > needed_by
 
     def heeds(self, pledge: Pledge, now: Instant) -> bool:
         if self.heed is Heed.ALL:

@@ -8,10 +8,10 @@ from tenure.allocator.records import Hold, Phase, Pledge
 from tenure.model.time import FOREVER, Instant
 from tenure.terms.amount import Amount
 
-Harm = tuple[int, int, int]
+Harm = tuple[tuple[int, int], int, int]
 """The highest priority among the victims, the work that they lose, and their number."""
 
-HARMLESS: Final[Harm] = (-FOREVER, 0, 0)
+HARMLESS: Final[Harm] = ((-FOREVER, 0), 0, 0)
 
 
 class Clearing(NamedTuple):
@@ -19,15 +19,18 @@ class Clearing(NamedTuple):
     free_at: Instant
 
 
-def harm(victims: list[Hold], now: Instant) -> Harm:
+def harm(victims: list[Hold], now: Instant, workers: int = 1) -> Harm:
+    """Where one of several `workers` is being placed, a victim on several hosts may serve the others too."""
     if not victims:
         return HARMLESS
-    lost = sum(each.want.size * (now - each.saved) for each in victims)
-    return max(each.want.rank[0] for each in victims), lost, len(victims)
+    lost = sum(each.want.size * (now - each.saved) // min(workers, len(each.shares)) for each in victims)
+    return max(each.want.rank for each in victims), lost, len(victims)
 
 
 def _dearest_first(holds: list[Hold], now: Instant) -> list[Hold]:
-    return sorted(holds, key=lambda h: (-h.want.rank[0], h.want.size * (h.saved - now), h.ticket.order))
+    return sorted(
+        holds, key=lambda h: (h.want.rank, h.want.size * (now - h.saved), -h.ticket.order), reverse=True
+    )
 
 
 def _can_go(hold: Hold, claim: Hold | None, horizon: Instant, now: Instant) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tenure.allocator.bins import Bin
 from tenure.allocator.booking import Booking
 from tenure.allocator.desk import Desk
+from tenure.allocator.fairshare import Account
 from tenure.allocator.layout import unused
 from tenure.allocator.records import EVENTUALLY, Hold, Phase, Pledge, Plot
 from tenure.allocator.victims import ease
@@ -20,16 +21,15 @@ class Windows:
         self.capacity, self.layout, self.journal = desk.capacity, booking.layout, desk.journal
         self.homeless: dict[Pledge, None] = {}
         self._strained: dict[Bin, None] = {}
-        self.may_demote: Callable[[Hold], bool] = lambda _: True
         for pledge in booking.pledges:
             if pledge.closes > self.capacity.now or pledge.holds:
                 self._schedule(pledge, None)
                 desk.timers.at(pledge.closes - CLOSING_NOTICE, self._closing, pledge)
-                desk.timers.at(pledge.closes, self._close, pledge, first=True)
+                desk.timers.at(pledge.closes, self._close, pledge, turn=-1)
         for pledge, bins in booking.maintenance:
             self._schedule(pledge, bins)
             desk.timers.at(pledge.opens - CLOSING_NOTICE, self._last_call, pledge, bins)
-            desk.timers.at(pledge.closes, self._reopen, pledge, bins, first=True)
+            desk.timers.at(pledge.closes, self._reopen, pledge, bins, turn=-1)
 
     def _schedule(self, pledge: Pledge, bins: list[Bin] | None) -> None:
         """Sets a timer for the last moment at which each class can be cleared for an opening."""
@@ -49,6 +49,10 @@ class Windows:
             if self.capacity.now >= pledge.opens:
                 # Its idle blocks can be lent from now on.
                 self.desk.note_change(bin)
+
+    @property
+    def in_trouble(self) -> bool:
+        return bool(self._strained or self.homeless)
 
     def heal(self, *, retry: bool) -> None:
         """Takes the strain off suspect bins. With `retry`, also tries again what could not be put right."""
@@ -130,7 +134,7 @@ class Windows:
         capacity, outside = self.capacity, hold.ticket.outside
         if hold.warned or hold.gone_at == FOREVER or hold.expires <= hold.gone_at:
             return
-        if outside and self.may_demote(hold):
+        if outside and self._within_caps(hold, pledge):
             gone_at, hold.gone_at = hold.gone_at, FOREVER
             hold.run_as(outside.terms, pledge.closes, capacity.handover)
             mark = self.journal.mark()
@@ -140,6 +144,15 @@ class Windows:
             self.journal.undo(mark)
             hold.gone_at = gone_at
         self.desk.warn(hold, pledge.closes, Cause.WINDOW_CLOSES, None)
+
+    def _within_caps(self, hold: Hold, pledge: Pledge) -> bool:
+        """Judged as things will stand at the close, with the runs that are already set to go on."""
+        account = self.desk.fair.accounts[hold.ticket.job.tenant]
+        if account.tenant.max_gpus is None and account.tenant.max_borrowed is None:
+            return True
+        staying = sum(each.want.size for each in pledge.holds if each.gone_at == FOREVER)
+        held = account.held - sum(each.want.size for each in pledge.holds) + staying
+        return not Account(account.tenant, held, account.borrowed + staying).cap_against(hold.want.size)
 
     def _valid_outside(self, hold: Hold) -> bool:
         outside = hold.ticket.outside

@@ -62,7 +62,6 @@ def command(path: Path, policy: str, out: Path | None, strict: bool, as_json: bo
         raise click.UsageError("--seeds goes with --vary. For one rehearsal, give --seed.")
     else:
         scenario = load(path)
-        _warn(scenario, how)
         statements = _rehearse(scenario, POLICIES if policy == "all" else (policy,), how, out, path.name)
         _show(statements, out, as_json)
         kept = not next(iter(statements.values())).broken
@@ -70,20 +69,26 @@ def command(path: Path, policy: str, out: Path | None, strict: bool, as_json: bo
         raise click.exceptions.Exit(1)
 
 
-def _warn(scenario: "Scenario", how: dict[str, Any]) -> None:
+def _cautions(scenario: "Scenario", how: dict[str, Any]) -> list[str]:
+    """What a reader must know to make sense of the result. It goes to the terminal and into the report."""
     from tenure.engine.check import check
     from tenure.report.words import printable
 
-    for error in check(scenario.pool, scenario.contract, scenario.start, failures=False).errors:
-        click.echo(f"Warning: {printable(error.message)}", err=True)
+    errors = check(scenario.pool, scenario.contract, scenario.start, failures=False).errors
+    notes = [f"Warning: {each.message}" for each in errors]
     if how["seed"] is not None:
-        click.echo(f"Random faults from seed {how['seed']}: {how['failures']}.", err=True)
+        notes.append(f"Random faults from seed {how['seed']}: {how['failures']}.")
+    for note in notes:
+        click.echo(printable(note), err=True)
+    return notes
 
 
 def _rehearse(
     scenario: "Scenario", policies: tuple[Any, ...], how: dict[str, Any], out: Path | None, title: str
 ) -> "dict[str, Statement]":
     from tenure.api import rehearse
+
+    notes = _cautions(scenario, how)
 
     def options(policy: str) -> dict[str, Any]:
         return {**how, "order": "fifo"} if len(policies) > 1 and policy != "static" else how
@@ -99,7 +104,9 @@ def _rehearse(
         from tenure.rehearsal.output import rehearse_into
 
         return {
-            first: rehearse_into(out, scenario, first, others, title, on_arrivals=advance, **options(first)),
+            first: rehearse_into(
+                out, scenario, first, others, title, notes, on_arrivals=advance, **options(first)
+            ),
             **others,
         }
 

@@ -113,12 +113,13 @@ class Authority:
         state = self.state
         known = state.fabrics[fabric.name]
         current = [each for each in fabric.configurations if self._is_current(fabric, each)]
+        current.sort(key=lambda each: or_forever(each.until))
         unusable = known.quarantined.keys() | (state.failed & known.attached.keys())
         if any(scope.fabric == fabric.name for scope in self._lacking()):
             unusable = set(known.attached)
         return Wiring(
             attached=dict(known.attached),
-            qualified=frozenset((host, each.model) for each in current for host in each.hosts),
+            qualified={(host, each.model): or_forever(each.until) for each in current for host in each.hosts},
             unusable=frozenset(unusable),
             in_flight=known.effect.intent.gpu if known.effect else None,
             frozen=bool(known.effect and known.effect.unknown) or edits_of(fabric.name) in state.lacking,

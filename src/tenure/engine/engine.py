@@ -89,7 +89,8 @@ class Engine:
             self.allocator.advance(now)
         for seen in observations:
             self._handlers[type(seen)](seen)
-        runs.timers.fire(now)
+        if runs.timers.next <= now:
+            runs.timers.fire(now)
         if self._movers or outbox.hardware_changed:
             self._govern()
         if runs.unplaced:
@@ -105,7 +106,7 @@ class Engine:
 
     def next_wake(self) -> Instant:
         """When something is next to be done even if nothing is seen; `FOREVER` if never."""
-        wake = min(self.runs.timers.next(), self.allocator.next_wake())
+        wake = min(self.runs.timers.next, self.allocator.next_wake())
         if self.runs.unplaced:
             wake = min(wake, *(job.grant.expires + 1 for job in self.runs.unplaced if job.grant))
         for mover in self._movers:

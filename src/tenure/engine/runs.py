@@ -3,8 +3,8 @@
 from typing import Final
 
 from tenure.allocator.allocator import Allocator
-from tenure.allocator.desk import Timers
 from tenure.allocator.records import Hold, Phase, Ticket
+from tenure.allocator.timers import Timers
 from tenure.engine import messages as m
 from tenure.engine.authority import Authority
 from tenure.engine.mover import Mover, allowance

@@ -12,6 +12,7 @@ from tenure.model import scenario as s
 from tenure.model.errors import InputError, Problem
 from tenure.model.events import Standing
 from tenure.model.time import DAY, HOUR, MINUTE, SECOND, Duration, Instant, format_duration
+from tenure.rehearsal.agenda import MISHAP
 
 if TYPE_CHECKING:
     from tenure.rehearsal.world import World
@@ -29,9 +30,9 @@ class Faults:
             elif isinstance(fault, s.ReplyLost | s.ReplyFalse | s.CallRefused):
                 self.world.call_faults.append(fault)
             else:
-                self.agenda.at(max(fault.at, scenario.start), self._strike, fault, late=True)
+                self.agenda.at(max(fault.at, scenario.start), self._strike, fault, turn=MISHAP)
         for action in scenario.actions:
-            self.agenda.at(max(action.at, scenario.start), self._act, action, late=True)
+            self.agenda.at(max(action.at, scenario.start), self._act, action, turn=MISHAP)
 
     def _act(self, action: s.Action) -> None:
         if isinstance(action, s.Resolve):
@@ -44,7 +45,7 @@ class Faults:
         change = self._switch_for(fault)
         change(1)
         if fault.until is not None:
-            self.agenda.at(max(fault.until, self.agenda.now), change, -1, late=True)
+            self.agenda.at(max(fault.until, self.agenda.now), change, -1, turn=MISHAP)
 
     def _switch_for(self, fault: s.Fault) -> Callable[[int], None]:
         """A function that begins the fault when given 1, and ends it when given -1."""

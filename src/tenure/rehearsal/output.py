@@ -17,10 +17,13 @@ def rehearse_into(
     policy: PolicyName,
     others: Mapping[str, Statement],
     title: str,
+    notes: list[str],
     **options: Any,
 ) -> Statement:
     events: list[Event] = []
     statement = rehearse(scenario, policy, on_event=events.append, **options)
     beside = {name: each.scorecard for name, each in others.items()}
-    write_folder(folder, scenario.pool, scenario.contract, statement, events, others=beside, title=title)
+    write_folder(
+        folder, scenario.pool, scenario.contract, statement, events, others=beside, title=title, notes=notes
+    )
     return statement

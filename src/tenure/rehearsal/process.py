@@ -7,7 +7,7 @@ from typing import Literal
 from tenure.engine.messages import Exited, Reported
 from tenure.model.events import GrantIssued, Step
 from tenure.model.scenario import Application
-from tenure.model.time import FOREVER, Duration, Instant
+from tenure.model.time import Duration, Instant
 from tenure.rehearsal.agenda import Agenda
 
 
@@ -56,8 +56,6 @@ class Process:
 
     def _after(self, delay: Duration, step: Callable[["Process"], None]) -> None:
         self.turn += 1
-        if delay > FOREVER // 2:
-            return
         if delay:
             self.agenda.at(self.agenda.now + delay, self._take, step, self.turn)
         else:

@@ -9,7 +9,7 @@ from tenure.model import events as e
 from tenure.model.contract import Disposition
 from tenure.model.scenario import AllocatorCrash, Application, Scenario, Submission
 from tenure.model.time import FOREVER, Instant, or_forever
-from tenure.rehearsal.agenda import Agenda
+from tenure.rehearsal.agenda import MISHAP, Agenda
 from tenure.rehearsal.fabric import CallFault, SimulatedFabric
 from tenure.rehearsal.faults import Faults
 from tenure.rehearsal.hosts import Hosts
@@ -69,7 +69,7 @@ class World:
         agenda, arrivals, now = self.agenda, self.arrivals, self.agenda.now
         while now <= until and now < FOREVER:
             agenda.now = now
-            agenda.run()
+            agenda.fire(now)
             arrived = 0
             while arrivals and arrivals[-1].at <= now:
                 submission = arrivals.pop()
@@ -91,7 +91,7 @@ class World:
             if not agenda.news and engine is self.engine:
                 wake = engine.next_wake()
                 break
-        own = min(agenda.next(), self.arrivals[-1].at if self.arrivals else FOREVER)
+        own = min(agenda.next, self.arrivals[-1].at if self.arrivals else FOREVER)
         if self.fabrics and self.engine and (min(own, wake) < FOREVER or not self._looked):
             wake = min(wake, self.engine.next_look())
             self._looked = own == FOREVER
@@ -162,7 +162,7 @@ class World:
                         process,
                         self.hosts.epoch,
                         notice,
-                        late=True,
+                        turn=MISHAP,
                     )
 
     def _enforce(self, process: Process, epoch: int, notice: int) -> None:
@@ -186,7 +186,7 @@ class World:
         self.arrivals.clear()
         self.call_faults.clear()
         self.hosts.slow_exits.clear()
-        self.agenda.drop_late()
+        self.agenda.drop(MISHAP)
         self.hosts.applications = dict.fromkeys(self.hosts.applications, Application(runtime=FOREVER))
         for process in self.hosts.processes.values():
             process.freeze()

@@ -12,6 +12,8 @@ _WIDTH: Final = 64
 _LANE: Final = (1 << _WIDTH) - 1
 
 GPU: Final = 1
+GPUS: Final = _LANE
+"""`amount & GPUS` is `count(amount, GPU)`, for where speed matters."""
 MILLICPU: Final = 1 << _WIDTH
 BYTE: Final = 1 << 2 * _WIDTH
 FIRST_FREE_LANE: Final = 3

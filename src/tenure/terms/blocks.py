@@ -1,14 +1,15 @@
 """Promise 1, in space: what a reservation covers, and whether a job fits in what is left of it."""
 
 from collections.abc import Callable, Mapping
-from operator import attrgetter
+from operator import attrgetter, itemgetter
+from typing import Final
 
 from tenure.model.contract import Reservation
 from tenure.model.device import share, split
 from tenure.model.job import Job
 from tenure.model.pool import Host
 from tenure.model.time import or_forever
-from tenure.terms.amount import BYTE, GPU, MILLICPU, Amount, count, fits
+from tenure.terms.amount import BYTE, GPU, GPUS, MILLICPU, Amount, count, fits
 from tenure.terms.eligibility import Needs, Site, data_rules, labels_of, needs_of
 
 
@@ -69,7 +70,7 @@ class Blocks:
 
     def taken(self, used: Amount) -> int:
         """How many blocks an amount on one host takes."""
-        blocks = -(-count(used, GPU) // self.reservation.gpus)
+        blocks = -(-(used & GPUS) // self.reservation.gpus)
         for of, each in self._limits:
             blocks = max(blocks, -(-count(used, of) // each))
         return blocks
@@ -79,11 +80,11 @@ class Blocks:
         own = self.reservation
         if job.slice != own.slice:
             return f"{job.slice or 'whole GPUs'}", f"blocks of {own.slice or 'whole GPUs'}"
-        if not fits(self.worker(job, max(job.workers)), self.size):
-            if max(job.workers) > own.gpus:
-                return f"a worker of {max(job.workers)} GPUs", f"blocks of {own.gpus}"
+        if (largest := max(job.workers)) > own.gpus:
+            return f"a worker of {largest} GPUs", f"blocks of {own.gpus}"
+        if self._limits and not fits(self.worker(job, largest), self.size):
             return "more CPUs or memory for a worker", "a block's share of its host"
-        if len(job.workers) > own.blocks and Room(self, {}).seat(job) is None:
+        if len(job.workers) > own.blocks and Room(Usage(self)).seat(job) is None:
             return f"{job.gpus} GPUs in {len(job.workers)} workers", f"{own.blocks} x {own.gpus} GPUs"
         if job.model and job.model != own.model and self.models != {job.model}:
             return f"model {job.model}", f"model {own.model or 'not named'}"
@@ -104,53 +105,69 @@ Seat = str | int
 """Where a worker goes: the spare on a named host, or an untaken block, numbered from 0."""
 
 
-class Room:
-    """What is left of a reservation: the spare in its taken blocks, and the untaken ones."""
+class Usage:
+    """What a tenant's runs take of one reservation, host by host."""
 
-    def __init__(self, blocks: Blocks, used: Mapping[str, Amount]) -> None:
-        self._blocks = blocks
-        self._spare: dict[Seat, Amount] = {}
-        self._opened = 0
-        self._untaken = blocks.reservation.blocks
-        size = blocks.size
-        for host, amount in used.items():
-            taken = 1 if amount == size else blocks.taken(amount)
-            self._untaken -= taken
-            if amount != taken * size:
-                self._spare[host] = taken * size - amount
-        # Another scheduler may have spread runs over too many blocks. Then only counts are compared.
-        self._count_left = 0
-        if self._untaken < 0:
-            total = blocks.reservation.blocks * blocks.reservation.gpus
-            self._count_left = total - sum(count(amount, GPU) for amount in used.values())
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks = blocks
+        self.spare: dict[Seat, Amount] = {}
+        self.untaken = blocks.reservation.blocks
+        self.gpus_left = blocks.reservation.blocks * blocks.reservation.gpus
+        self._used: dict[str, tuple[Amount, int]] = {}
+
+    def add(self, held: Mapping[str, Amount], sign: int = 1) -> None:
+        blocks = self.blocks
+        for host, amount in held.items():
+            used, was_taken = self._used.get(host, (0, 0))
+            used += sign * amount
+            taken = blocks.taken(used)
+            self._used[host] = used, taken
+            self.untaken += was_taken - taken
+            self.gpus_left -= sign * (amount & GPUS)
+            if spare := taken * blocks.size - used:
+                self.spare[host] = spare
+            else:
+                self.spare.pop(host, None)
+                if not used:
+                    del self._used[host]
+
+
+class Room:
+    """What is left of a reservation, for trying jobs in: the spare in its taken blocks, and the untaken ones."""
+
+    __slots__ = ("_blocks", "_gpus_left", "_opened", "_spare", "_untaken")
+
+    def __init__(self, usage: Usage) -> None:
+        self._blocks, self._spare, self._untaken = usage.blocks, usage.spare, usage.untaken
+        self._gpus_left, self._opened = usage.gpus_left, 0
 
     def seat(self, job: Job) -> list[Seat] | None:
         """Takes room for a job, largest worker first, each into the tightest spare.
 
         Returns the seats in that order, or None, taking nothing, if the job does not fit.
         """
-        if self._untaken < 0:
-            if job.gpus > self._count_left:
-                return None
-            self._count_left -= job.gpus
-            return []
-        spare, opened, untaken = self._spare.copy(), self._opened, self._untaken
+        if (gpus_left := self._gpus_left - sum(job.workers)) < 0:
+            return None
         seats: list[Seat] = []
-        for gpus in sorted(job.workers, reverse=True):
-            worker = self._blocks.worker(job, gpus)
-            roomy = [
-                (count(left, GPU), str(seat), seat) for seat, left in spare.items() if fits(worker, left)
-            ]
-            if roomy:
-                seat = min(roomy, key=lambda each: each[:2])[2]
-            elif untaken:
-                seat, opened, untaken = opened, opened + 1, untaken - 1
-                spare[seat] = self._blocks.size
-            else:
-                return None
-            spare[seat] -= worker
-            if not spare[seat]:
-                del spare[seat]
-            seats.append(seat)
-        self._spare, self._opened, self._untaken = spare, opened, untaken
+        # Another scheduler may have spread runs over too many blocks. Then only counts are compared.
+        if self._untaken >= 0:
+            spare, opened, each = self._spare.copy(), self._opened, self._blocks.worker(job, 0)
+            for gpus in sorted(job.workers, reverse=True):
+                worker = gpus + each
+                if roomy := [(x & GPUS, str(seat), seat) for seat, x in spare.items() if fits(worker, x)]:
+                    seat = min(roomy, key=_tightness)[2]
+                elif opened < self._untaken:
+                    seat, opened = opened, opened + 1
+                    spare[seat] = self._blocks.size
+                else:
+                    return None
+                spare[seat] -= worker
+                if not spare[seat]:
+                    del spare[seat]
+                seats.append(seat)
+            self._spare, self._opened = spare, opened
+        self._gpus_left = gpus_left
         return seats
+
+
+_tightness: Final = itemgetter(0, 1)

@@ -10,7 +10,7 @@ from itertools import count
 from tenure.model.events import RunStarted
 from tenure.model.job import Job
 from tenure.model.time import FOREVER, Instant
-from tenure.terms.blocks import Blocks, BlockSizes
+from tenure.terms.blocks import Blocks, BlockSizes, Usage
 from tenure.terms.eligibility import Site
 from tenure.terms.line import Due, Entry, Line
 
@@ -36,7 +36,7 @@ class Dues:
             line = self.lines[key]
             blocks = self.blocks[reservation.name] = Blocks(reservation, site, sizes)
             line.reservations.append(blocks)
-            line.used[blocks] = {}
+            line.usage[blocks] = Usage(blocks)
             self._alarm(reservation.opens, line)
             self._alarm(blocks.closes, line)
 
@@ -110,9 +110,11 @@ class Dues:
 
     def next_alarm(self) -> Instant:
         """The next time at which somebody may fall due although nothing happens."""
-        fresh = (line.due[-1].due for line in self._judged if line.due)
-        deadlines = [due.deadline for due in fresh if due and due.deadline > self.now]
-        return min([*deadlines, self._alarms[0][0] if self._alarms else FOREVER])
+        alarm = self._alarms[0][0] if self._alarms else FOREVER
+        for line in self._judged:
+            if line.due and (due := line.due[-1].due) and self.now < due.deadline < alarm:
+                alarm = due.deadline
+        return alarm
 
     def _end_instant(self) -> None:
         while self.changed:

@@ -2,11 +2,13 @@
 
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Final
 
 from tenure.model.job import Job
 from tenure.model.time import FOREVER, Duration, Instant
 from tenure.terms.amount import Amount
-from tenure.terms.blocks import Blocks, Room
+from tenure.terms.blocks import Blocks, Room, Usage
 
 
 @dataclass(slots=True, eq=False)
@@ -36,8 +38,7 @@ class Entry:
     held: dict[str, Amount] = field(default_factory=dict)
 
 
-def _place(entry: Entry) -> tuple[int, int]:
-    return entry.place
+_place: Final = attrgetter("place")
 
 
 class Line:
@@ -50,7 +51,7 @@ class Line:
         self.reservations: list[Blocks] = []
         """Those that have not closed, in the contract's order."""
         self.open: list[Blocks] = []
-        self.used: dict[Blocks, dict[str, Amount]] = {}
+        self.usage: dict[Blocks, Usage] = {}
         self.waiting: list[Entry] = []
         self.due: list[Entry] = []
         """In the order in which they fell due."""
@@ -68,17 +69,11 @@ class Line:
 
     def occupy(self, entry: Entry, blocks: Blocks, held: dict[str, Amount]) -> None:
         entry.under, entry.held = blocks, held
-        used = self.used[blocks]
-        for host, amount in held.items():
-            used[host] = used.get(host, 0) + amount
+        self.usage[blocks].add(held)
 
     def vacate(self, entry: Entry) -> None:
         if entry.under:
-            used = self.used[entry.under]
-            for host, amount in entry.held.items():
-                used[host] -= amount
-                if not used[host]:
-                    del used[host]
+            self.usage[entry.under].add(entry.held, -1)
             entry.under = None
 
     def due_from(self, now: Instant, blocks: Blocks) -> Due:
@@ -111,8 +106,12 @@ class Line:
 
     def _rooms(self, now: Instant) -> dict[Blocks, Room]:
         """What each open reservation has beside its late jobs; nothing while a job is due and in time."""
+        if not self.due:
+            return {
+                blocks: Room(self.usage[blocks]) for blocks in self.open if self.usage[blocks].gpus_left > 0
+            }
         in_time = [each.due.blocks for each in self.due if each.due and now < each.due.deadline]
-        rooms = {blocks: Room(blocks, self.used[blocks]) for blocks in self.open if blocks not in in_time}
+        rooms = {blocks: Room(self.usage[blocks]) for blocks in self.open if blocks not in in_time}
         for late in self.due:
             if late.due and (room := rooms.get(late.due.blocks)) and room.seat(late.job) is None:
                 del rooms[late.due.blocks]

@@ -227,3 +227,16 @@ def test_a_victim_that_never_leaves_is_given_up_for_another():
     )
     assert list(out.notices()) == ["stuck", "old"]
     assert out.starts("a1")[0] <= 15
+
+
+@pytest.mark.parametrize(("tenant", "latest"), [("c", 63), ("b", 123)])
+def test_a_large_job_does_not_starve_behind_a_standing_queue_of_small_ones(tenant, latest):
+    stream = [f"s{n} b fixed gpus: 3, at: {n * 3}m, runtime: 20m" for n in range(60)]
+    out = play("\n".join([*stream, f"whole {tenant} fixed at: 31m"]))
+    assert out.starts("whole")[0] <= latest
+
+
+def test_hosts_are_not_set_aside_behind_a_service_while_another_would_drain():
+    stream = [f"s{n} b fixed gpus: 3, at: {n * 3}m, runtime: 20m" for n in range(60)]
+    jobs = ["api a fixed gpus: 1, kind: service, runtime: 20h", *stream, "whole c fixed at: 31m"]
+    assert play("\n".join(jobs), hosts=2).starts("whole")[0] <= 71

@@ -92,7 +92,9 @@ def test_static_lends_nothing_and_nothing_overflows():
 @pytest.mark.parametrize(("order", "starts"), [("fifo", [60, 120]), ("sjf", [60, 1])])
 def test_static_lets_nothing_pass_the_head_of_its_line(order, starts):
     out = play(
-        "half a reserved gpus: 4, runtime: 1h \n whole a reserved at: 1m \n small a reserved gpus: 1, at: 1m, runtime: 9m",
+        """half a reserved gpus: 4
+        whole a reserved at: 1m
+        small a reserved gpus: 1, at: 1m, runtime: 9m""",
         a=owns(),
         policy="static",
         order=order,
@@ -123,3 +125,26 @@ def test_the_baselines_keep_to_topology_and_maintenance(policy):
         policy=policy,
     )
     assert (out.starts("gang"), out.hosts("gang")) == ([60], [{"h1": 8, "h2": 8}])
+
+
+@pytest.mark.parametrize("policy", ["static", "quota"])
+def test_under_the_baselines_too_a_higher_class_preempts_a_lower(policy):
+    assert play("b1 b burst \n top c high at: 1m", policy=policy).starts("top") == [3]
+
+
+def test_shares_follow_weights_among_jobs_that_are_not_alike():
+    out = play(many(30, "a# a burst limit: 2h \n b# b burst limit: 3h"), a="weight: 3", top="end: 20h")
+    assert out.score.tenants["a"].held_gpu_ms / out.score.held_gpu_ms == pytest.approx(0.75, abs=0.06)
+
+
+def test_shares_follow_weights_among_overflow_jobs():
+    out = play(
+        many(200, "a# a reserved \n b# b reserved"),
+        hosts=6,
+        a=f"{owns('until: 30h')}, weight: 3",
+        b=owns("until: 30h"),
+        reserved=OVERFLOWS,
+        top="end: 20h",
+    )
+    borrowed = [job.spec.tenant for job in out.jobs.values() if job.runs and not job.runs[0].reservation]
+    assert borrowed.count("a") / len(borrowed) == pytest.approx(0.75, abs=0.06)

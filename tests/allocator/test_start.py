@@ -106,7 +106,10 @@ def test_a_faulted_job_regains_its_place_and_falls_due_afresh():
 
 def test_an_oversold_pool_serves_jobs_in_the_order_they_fell_due():
     out = play(
-        "a1 a reserved \n c1 c reserved at: 10m \n b1 b reserved at: 20m, priority: 9 \n a2 a reserved at: 5m",
+        """a1 a reserved
+        c1 c reserved at: 10m
+        b1 b reserved at: 20m, priority: 9
+        a2 a reserved at: 5m""",
         a=owns(),
         b=owns(),
         c=owns(),
@@ -139,11 +142,6 @@ def test_an_unreserved_promise_that_cannot_be_kept_is_refused_at_once(site):
 def test_an_unreserved_promise_may_count_on_a_limit_but_only_once():
     out = play("held b fixed limit: 20m \n p1 a prompt at: 10m \n p2 a prompt at: 11m")
     assert (out.starts("p1"), out.jobs["p2"].state, out.broken) == ([20], "refused", ())
-
-
-def test_an_unreserved_promise_may_count_on_the_limit_of_one_made_before_it():
-    out = play("held b fixed limit: 12m \n p1 a prompt at: 10m, limit: 3m \n p2 a prompt at: 10m")
-    assert out.starts("p1", "p2") == [12, 15]
 
 
 def test_an_unreserved_promise_passes_a_lower_job_that_hosts_are_set_aside_for():

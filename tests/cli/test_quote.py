@@ -158,3 +158,12 @@ def test_a_reservation_that_can_never_fit_is_given_no_window(quote):
 def test_a_bad_option_exits_2_and_is_named(ask, words, says):
     result = ask(words)
     assert (result.exit_code, says in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "site", "says"),
+    [("--model H10", {}, "H10"), ("--from 20h", {"a": owns("blocks: 2")}, "a-1")],
+    ids=["no such model", "already oversold"],
+)
+def test_a_reservation_that_is_not_offered_is_told_the_real_cause(quote, options, site, says):
+    assert says in str(quote(f"reservation b reserved {options}", **site)["reason"])

@@ -174,3 +174,13 @@ def test_a_short_crash_changes_no_run(minute):
         play(jobs, **site, faults=f"kind: allocator_crash, at: {minute}m10s, for: 10s"),
     )
     assert list(map(crashed.runs, crashed.jobs)) == list(map(calm.runs, calm.jobs))
+
+
+def test_an_allocator_that_never_returns_leaves_its_effect_unknown_and_its_promise_broken():
+    out = play(MOVE.replace("fixed", "prompt"), faults="kind: allocator_crash, at: 10m10s", **fabric())
+    assert (out.effects, out.score.start_promises.broken) == ([("detach", "h1", "unknown")], 1)
+
+
+def test_a_promise_that_is_refused_for_a_lost_prerequisite_names_it():
+    refusal = play("p a prompt at: 11m", pool=ATTESTED, faults=LOST).jobs["p"].reason
+    assert (refusal.reason, "attested" in refusal.found) == ("promise_impossible", True)

@@ -48,8 +48,9 @@ def test_configuration_only_listed_or_expired(evidence):
     assert (out.effects, out.notices(), out.starts("held", "j")) == ([], {}, [0, None])
 
 
-def test_a_qualification_that_expires_mid_move_allows_no_further_effect():
-    out = play(MOVE, **fabric(qualified="evidence: qualified, until: 10m15s"))
+def test_a_qualification_that_lapses_mid_move_allows_no_further_effect():
+    upgrade = "kind: version_changed, fabric: f1, component: firmware, version: '2.0', at: 10m15s"
+    out = play(MOVE, faults=upgrade, **fabric())
     assert (out.effects, out.starts("j")) == ([DETACHED], [None])
 
 

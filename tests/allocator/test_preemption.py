@@ -240,3 +240,12 @@ def test_hosts_are_not_set_aside_behind_a_service_while_another_would_drain():
     stream = [f"s{n} b fixed gpus: 3, at: {n * 3}m, runtime: 20m" for n in range(60)]
     jobs = ["api a fixed gpus: 1, kind: service, runtime: 20h", *stream, "whole c fixed at: 31m"]
     assert play("\n".join(jobs), hosts=2).starts("whole")[0] <= 71
+
+
+def test_a_victim_that_is_already_leaving_serves_a_second_claimant():
+    out = play(
+        many(2, "b# b burst") + "a1 a reserved gpus: 4, at: 5m \n top c high gpus: 4, at: 6m",
+        hosts=2,
+        a=owns("gpus: 4"),
+    )
+    assert (len(out.notices()), out.starts("a1", "top")) == (1, [7, 7])

@@ -206,3 +206,35 @@ def test_a_recurring_window_follows_the_local_clock_across_daylight_saving(frida
         top=f"start: {friday}T00:00:00Z",
     )
     assert (out.starts("a1", "a2"), out.bills["a"]) == ([60 * hour for hour in hours], "256.00")
+
+
+def test_an_opening_clears_only_as_much_as_its_blocks_need():
+    out = play(
+        many(4, "b# b burst gpus: 2, runtime: 3h"),
+        a=owns("gpus: 4, from: 1h"),
+        reserved="start: {within: 0s}",
+    )
+    assert list(out.notices().values()) == [58, 58]
+
+
+def test_as_many_runs_are_demoted_as_the_next_window_leaves_room_for():
+    out = play(
+        many(2, "a# a reserved runtime: 2h") + "b1 b reserved at: 1h",
+        hosts=2,
+        a=owns("blocks: 2, until: 1h"),
+        b=owns("from: 1h"),
+        reserved="sharing: {overflow: fixed}",
+    )
+    assert sorted(out.jobs[job].state for job in ("a1", "a2")) == ["accepted", "expired"]
+    assert out.starts("b1") == [60]
+
+
+def test_a_run_is_not_promoted_where_it_would_strand_anothers_block():
+    out = play(
+        "a1 a reserved gpus: 4, runtime: 10m \n a2 a reserved gpus: 4 \n c1 c reserved at: 30m",
+        hosts=["name: h1, gpus: 4", "name: h2"],
+        a=owns("gpus: 4"),
+        c=owns(),
+        reserved=OVERFLOWS,
+    )
+    assert (out.runs("a2")[0], out.starts("c1")) == ((0, 32, "preempted"), [32])

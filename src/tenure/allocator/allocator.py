@@ -57,7 +57,9 @@ class Allocator:
         for pledge in self.booking.pledges:
             pledge.laid_out = kind.lays_out
         self.earmarks, self.fair = Earmarks(capacity), FairShare(site.contract, now)
-        seating = Seating(layout, self.hardware, self.earmarks, movable=kind.lends)
+        seating = Seating(
+            layout, self.hardware, self.earmarks, movable=kind.lends, counts_only=not kind.lays_out
+        )
         self.desk = Desk(Planner(seating), self.fair, orders, self._enqueue)
         self.backlog = Backlog(self.fair, by_share=kind.lends)
         self.policy = kind(self.desk, self.tickets, self._dequeue)
@@ -314,6 +316,7 @@ class Allocator:
             return
         if self.backlog.queues:
             self.backlog.unblock()
+            self.earmarks.room_freed()
         if self.policy.stalled:
             self._to_serve |= self.policy.stalled
         if desk.claims:

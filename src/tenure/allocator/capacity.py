@@ -43,6 +43,14 @@ class Levels:
         exactly[0 if old < 0 else top if old > top else old] ^= host
         exactly[0 if new < 0 else top if new > top else new] ^= host
 
+    def seats(self, gpus: int, among: HostSet) -> int:
+        """How many workers of one size these hosts have room for."""
+        seats = 0
+        for level in range(gpus, len(self.exactly)):
+            if hosts := self.exactly[level]:
+                seats += level // gpus * (hosts & among).bit_count()
+        return seats
+
     def at_least(self, gpus: int) -> HostSet:
         hosts = 0
         for level in self.exactly[gpus:]:
@@ -78,6 +86,7 @@ class Capacity:
         """Outside every block that is in use."""
         windows = (*site.contract.reservations, *site.pool.maintenance)
         self.last_opening = max((each.opens for each in windows), default=now)
+        self.empty: HostSet = 0
         self.windowed: HostSet = 0
         """Hosts with a pledge that has yet to open."""
         priorities = {each.priority for each in site.contract.classes.values() if each.notice is not None}
@@ -208,6 +217,8 @@ class Capacity:
                 self.unreserved[device].move(bit, was_unreserved, unreserved)
             if vacant != was_vacant:
                 self.vacant[device].move(bit, was_vacant, vacant)
+        if bool(self.empty & bit) == bool(bin.holds):
+            self.empty ^= bit
         for priority, hosts in self._yielding.items():
             has = any(not hold.pledge and hold.want.rank[0] == priority for hold in bin.holds)
             self._yielding[priority] = hosts | bit if has else hosts & ~bit
@@ -216,17 +227,13 @@ class Capacity:
         elif self.windowed & bit:
             self.windowed ^= bit
 
-    def by_fit(self, levels: Levels, gpus: int, among: HostSet, *favourites: HostSet) -> Iterator[Bin]:
-        """Hosts with room, cheapest first and then tightest; among equals, the favourites in their order."""
+    def by_fit(self, levels: Levels, gpus: int, among: HostSet) -> Iterator[Bin]:
+        """Hosts with room, cheapest first and then tightest."""
         for tier in self.tiers:
             if not (hosts := tier & among):
                 continue
             for level in levels.exactly[gpus:]:
                 if equals := level & hosts:
-                    for favourite in favourites:
-                        if chosen := equals & favourite:
-                            yield from self.members(chosen)
-                            equals ^= chosen
                     yield from self.members(equals)
 
     def yielding_to(self, want: Want) -> list[HostSet]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from typing import Final
 
 from tenure.allocator.bins import Bin
@@ -23,6 +23,7 @@ class Earmark:
     device: str
     seats: list[Bin]
     """The host of each worker."""
+    estimate: Instant | None = None
 
     @property
     def hosts(self) -> HostSet:
@@ -33,7 +34,12 @@ class Earmark:
 
     def ready_at(self) -> Instant:
         """When limits will have made room; `FOREVER` if they do not say."""
-        return max(_room_at(bin, amount) for bin, amount in self.amounts.items())
+        if self.estimate is None:
+            self.estimate = -FOREVER
+            for bin, amount in self.amounts.items():
+                if self.estimate < FOREVER:
+                    self.estimate = max(self.estimate, _room_at(bin, amount))
+        return self.estimate
 
 
 def _room_at(bin: Bin, amount: Amount) -> Instant:
@@ -74,6 +80,10 @@ class Earmarks:
         for bin in earmark.amounts if earmark else ():
             del self.bins[bin]
         return earmark is not None
+
+    def room_freed(self) -> None:
+        for earmark in self.of.values():
+            earmark.estimate = None
 
     def hand_over(self, ticket: Ticket, to: Ticket) -> None:
         self.drop(to)
@@ -140,12 +150,15 @@ class Earmarks:
             ),
         )
         seats = []
-        for gpus in want.workers:
-            more = next(filter(None, (self._with(probe, bin, gpus, amounts) for bin in ranked)), None)
-            if not more:
+        for gpus, alike in groupby(want.workers):
+            left = len(list(alike))
+            for bin in ranked:
+                while left and (more := self._with(probe, bin, gpus, amounts)):
+                    amounts |= more
+                    seats.append(bin)
+                    left -= 1
+            if left:
                 return None
-            amounts |= more
-            seats.append(next(iter(more)))
         return Earmark(probe.ticket, want, amounts, probe.device, seats)
 
     def _with(self, probe: Hold, bin: Bin, gpus: int, so_far: dict[Bin, Amount]) -> dict[Bin, Amount] | None:
@@ -160,6 +173,11 @@ class Earmarks:
         return amounts if all(self._once_drained(b, probe, a) for b, a in amounts.items()) else None
 
     def _once_drained(self, bin: Bin, probe: Hold, amount: Amount) -> bool:
+        if not bin.holds_up(bin.reserved + amount):
+            return False
+        now = self.capacity.now
+        if not any(probe.obstructs(each, max(now, each.opens), now) for each in bin.plots):
+            return True
         drained = Bin(bin.name, bin.index, bin.host, ())
         drained.cap, drained.guard, drained.plots, drained.plotted = (
             bin.cap,
@@ -169,4 +187,4 @@ class Earmarks:
         )
         drained.holds = {hold: each for hold, each in bin.holds.items() if hold.pledge} | {probe: amount}
         drained.held = sum(drained.holds.values())
-        return drained.holds_up(drained.held) and not drained.strained(self.capacity.now, probe)
+        return not drained.strained(now, probe)

@@ -113,9 +113,6 @@ class Layout:
             used = plot.used - share.gpus - each * share.workers
             self.put(pledge, bin, Plot(plot.blocks, used, plot.floating + share.pooled))
 
-    def spare_hosts(self, reservations: list[Blocks]) -> HostSet:
-        return sum({1 << bin.index for each in reservations for bin in self.pledges[each].spare})
-
     def uproot(self, pledge: Pledge, device: str, domain: HostSet) -> None:
         """Makes an unused reservation homeless, to be laid out on another model or in another domain."""
         for bin in list(pledge.plots):

@@ -112,18 +112,24 @@ class Outside:
         if not queue.overflow:
             return True
         want = queue.want
-        queue.blocked = queue.blocked or not (self._has_free_host(want) or self.capacity.yielding_to(want))
+        queue.blocked = queue.blocked or not (self._may_fit(want) or self.capacity.yielding_to(want))
         return not queue.blocked
 
-    def _has_free_host(self, want: Want) -> bool:
+    def _may_fit(self, want: Want) -> bool:
         free = self.capacity.free
-        return any(free[device].at_least(want.workers[0]) & hosts for device, hosts in want.hosts.items())
+        for device, hosts in want.hosts.items():
+            if len(want.workers) == 1:
+                if free[device].at_least(want.gpus) & hosts:
+                    return True
+            elif free[device].seats(want.workers[0], hosts) >= want.workers.count(want.workers[0]):
+                return True
+        return False
 
     def _start(self, ticket: Ticket, want: Want) -> Attempt | None:
         if not self.allowed(ticket, want):
             return None
         self.capacity.refresh()
-        attempt = self._plan(ticket, Phase.GRANTED, EVENTUALLY) if self._has_free_host(want) else None
+        attempt = self._plan(ticket, Phase.GRANTED, EVENTUALLY) if self._may_fit(want) else None
         if not attempt and self.earmarks.of:
             attempt = self._on_earmark(ticket, want)
         if not attempt and self.capacity.yielding_to(want):

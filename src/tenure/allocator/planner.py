@@ -2,29 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from heapq import heappop, heappush, merge
-from itertools import chain, count, islice
+from heapq import merge
+from itertools import chain, islice
 from typing import Final, NamedTuple
 
+from tenure.allocator.auction import Auction
 from tenure.allocator.bins import Bin
+from tenure.allocator.candidates import Candidates
 from tenure.allocator.layout import blocks_of
-from tenure.allocator.records import Heed, Hold, HostSet, Pledge
+from tenure.allocator.records import Heed, Hold, HostSet
 from tenure.allocator.seating import Attempt, Seating
 from tenure.allocator.victims import Harm, doom, harm, reprieve
 from tenure.model.time import Instant
-from tenure.terms import amount
-from tenure.terms.amount import BYTE, GPU, MILLICPU, fits
-
-HOSTS_COMPARED: Final = 32
-"""How many hosts beyond those needed are compared for victims. On a pool this small, the search is whole."""
 
 DOMAINS_COMPARED: Final = 8
 
 Seats = Sequence[Bin | int]
 """For each worker, a host, or the number of an untaken block whose host is for the planner to choose."""
-
-
-_Cost = tuple[Harm, int, int, int, bool]
 
 
 class Scope(NamedTuple):
@@ -38,6 +32,7 @@ class Planner:
     def __init__(self, seating: Seating) -> None:
         self.seating, self.layout = seating, seating.layout
         self.capacity, self.journal = seating.capacity, seating.journal
+        self.candidates = Candidates(seating)
 
     def on_free_gpus(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
         scopes = self._scopes(attempt, free=True, settled=bool(homes))
@@ -141,6 +136,7 @@ class Planner:
         free: bool,
     ) -> Iterator[tuple[tuple[bool, int, int], Scope]]:
         capacity, want = self.capacity, attempt.hold.want
+        largest = want.workers.count(want.workers[0])
         left = hosts & ~seen.get(device, 0)
         if attempt.pledge:
             left &= capacity.vacant[device].at_least(blocks_of(attempt.pledge).reservation.gpus)
@@ -153,16 +149,11 @@ class Planner:
                 return
             domain = hosts & capacity.domain(levels, lead)
             left &= ~domain
-            if not free or self._free_gpus(device, domain) >= want.gpus:
+            if not free or capacity.free[device].seats(want.workers[0], domain) >= largest:
                 yield (
                     (bool(lead.islands), capacity.tier_of[lead], lead.indexed[device][0]),
                     Scope(device, domain),
                 )
-
-    def _free_gpus(self, device: str, hosts: HostSet) -> int:
-        return sum(
-            n * (level & hosts).bit_count() for n, level in enumerate(self.capacity.free[device].exactly)
-        )
 
     def _in_scope(
         self, attempt: Attempt, scope: Scope, seats: Seats, homes: dict[int, Bin] | None, *, free: bool
@@ -172,7 +163,7 @@ class Planner:
         uprooted = pledge and (scope.device, scope.hosts) != (pledge.device, pledge.domain)
         if pledge and uprooted:
             self.layout.uproot(pledge, *scope)
-        choose = self._free_host if free else _Auction(self, attempt).next_host
+        choose = self._free_host if free else Auction(self.candidates, attempt).next_host
         found = dict(homes or {})
         for index, gpus in enumerate(hold.want.workers):
             seat = seats[index] if seats else None
@@ -196,195 +187,15 @@ class Planner:
         return True
 
     def _on(self, attempt: Attempt, bin: Bin, gpus: int) -> bool:
+        if not bin.reach:
+            return self.seating.seat(attempt, bin, gpus, 0)
         for split in self.seating.splits(attempt, bin, gpus):
             if self.seating.seat(attempt, bin, gpus, split):
                 return True
         return False
 
     def _free_host(self, attempt: Attempt, gpus: int, hosts: HostSet, new_block: bool) -> Bin | None:
-        hold, pledge = attempt.hold, attempt.pledge
-        candidates: Iterator[Bin]
-        if pledge:
-            spares = () if new_block or not pledge.spare else self.spares(pledge, hold, gpus)
-            candidates = chain(spares, self._for_a_block(attempt, pledge, gpus, hosts))
-        else:
-            candidates = self._outside(attempt, gpus, hosts)
-        if hosts & self.capacity.on_fabric:
-            candidates = self._fewest_moves_first(attempt, gpus, candidates)
-        for bin in candidates:
+        for bin in self.candidates.free(attempt, gpus, hosts, new_block):
             if self._on(attempt, bin, gpus):
                 return bin
         return None
-
-    @staticmethod
-    def spares(pledge: Pledge, hold: Hold, gpus: int) -> list[Bin]:
-        worker = blocks_of(pledge).worker(hold.ticket.job, gpus)
-        roomy = [bin for bin, spare in pledge.spare.items() if fits(worker, spare)]
-        return sorted(roomy, key=lambda bin: (amount.count(pledge.spare[bin], GPU), bin.index))
-
-    def _for_a_block(self, attempt: Attempt, pledge: Pledge, gpus: int, hosts: HostSet) -> Iterator[Bin]:
-        if not pledge.untaken:
-            return
-        capacity, device = self.capacity, pledge.device
-        capacity.refresh()
-        own = pledge.idle
-        others = capacity.vacant[device].at_least(blocks_of(pledge).reservation.gpus) & hosts & ~own
-        if not self.seating.movable:
-            others = 0
-        elif attempt.hold.heed is not Heed.ALL:
-            others = hosts & ~own
-        for bin in capacity.by_fit(capacity.free[device], gpus, own | others, own):
-            if attempt.patience <= 0:
-                yield from capacity.by_fit(capacity.free[device], gpus, own)
-                return
-            yield bin
-
-    def _outside(self, attempt: Attempt, gpus: int, hosts: HostSet) -> Iterator[Bin]:
-        hold, capacity = attempt.hold, self.capacity
-        capacity.refresh()
-        free, unreserved = capacity.free[hold.device], capacity.unreserved[hold.device].at_least(gpus)
-        if hold.want.may_borrow or hold.pledge:
-            entry, own = hold.ticket.entry, 0
-            if entry and entry.line.open:
-                own = self.layout.spare_hosts(entry.line.open)
-            candidates = capacity.by_fit(free, gpus, hosts, unreserved, own)
-        else:
-            candidates = self._unreserved_first(attempt, gpus, hosts, unreserved | capacity.windowed)
-        return self._least_stranding(hold, gpus, candidates) if hold.want.each else candidates
-
-    def _unreserved_first(
-        self, attempt: Attempt, gpus: int, hosts: HostSet, likely: HostSet
-    ) -> Iterator[Bin]:
-        capacity, device = self.capacity, attempt.hold.device
-        yield from capacity.by_fit(capacity.free[device], gpus, hosts & likely)
-        # Here a block would have to move, which takes unreserved room somewhere.
-        if self.seating.movable and any(each.at_least(1) for each in capacity.unreserved.values()):
-            movable = hosts & ~likely & capacity.vacant[device].at_least(gpus)
-            for bin in capacity.by_fit(capacity.free[device], gpus, movable):
-                if attempt.patience <= 0:
-                    return
-                yield bin
-
-    def _least_stranding(self, hold: Hold, gpus: int, candidates: Iterator[Bin]) -> Iterator[Bin]:
-        """Among the first few hosts, prefers one where no GPU is left without its share of CPUs or memory."""
-        worker, lane_of = hold.want.each, hold.device
-
-        def stranded(bin: Bin, load: int) -> int:
-            total = amount.count(bin.cap, bin.units[lane_of])
-            usable = left = total - amount.count(load, bin.units[lane_of])
-            for of in (MILLICPU, BYTE):
-                if whole := amount.count(bin.cap, of):
-                    usable = min(usable, -(-(whole - amount.count(load, of)) * total // whole))
-            return left - usable
-
-        def cost(bin: Bin) -> tuple[int, int]:
-            after = bin.held + bin.amount(lane_of, gpus + worker, 0)
-            return self.capacity.tier_of[bin], max(0, stranded(bin, after) - stranded(bin, bin.held))
-
-        fitting = (bin for bin in candidates if bin.holds_up(bin.held + worker))
-        yield from sorted(islice(fitting, HOSTS_COMPARED), key=cost)
-        yield from fitting
-
-    def _fewest_moves_first(self, attempt: Attempt, gpus: int, candidates: Iterator[Bin]) -> Iterator[Bin]:
-        hold, seating = attempt.hold, self.seating
-        later: list[tuple[int, int, Bin]] = []
-        for bin in candidates:
-            lacking = gpus - bin.unheld(hold.device)
-            taken = hold.shares[bin].pooled if bin in hold.shares else 0
-            if lacking > 0 and bin.islands and (moves := seating.moves(bin, hold.device, lacking + taken)):
-                later.append((moves, len(later), bin))
-            else:
-                yield bin
-        yield from (bin for _, _, bin in sorted(later))
-
-    def claimable(self, attempt: Attempt, gpus: int, hosts: HostSet, new_block: bool) -> Iterator[Bin]:
-        """Hosts where a claim might be made, the likeliest first."""
-        hold, pledge, capacity = attempt.hold, attempt.pledge, self.capacity
-        capacity.refresh()
-        if pledge:
-            if not new_block:
-                yield from self.spares(pledge, hold, gpus)
-            if not pledge.untaken:
-                return
-            if not self.seating.movable:
-                hosts = pledge.idle
-            elif hold.heed is Heed.ALL:
-                vacant = capacity.vacant[hold.device].at_least(blocks_of(pledge).reservation.gpus)
-                hosts = hosts & vacant | pledge.idle
-            # Its own come first, since they are sure to serve; a few of the others are compared with them.
-            others = capacity.emptiest(hold.device, hosts & ~pledge.idle)
-            yield from islice(others, HOSTS_COMPARED // 2)
-            yield from capacity.emptiest(hold.device, pledge.idle)
-            yield from islice(others, None if hold.heed is not Heed.ALL else HOSTS_COMPARED)
-            return
-        for layer in capacity.yielding_to(hold.want):
-            yield from capacity.emptiest(hold.device, hosts & layer)
-            hosts &= ~layer
-        rest = (
-            hosts if hold.firm else hosts & (capacity.free[hold.device].at_least(gpus) | capacity.on_fabric)
-        )
-        yield from capacity.emptiest(hold.device, rest)
-
-
-class _Auction:
-    """Hosts for a claim's workers, by the harm that each would do. Bids are renewed as victims are chosen."""
-
-    def __init__(self, planner: Planner, attempt: Attempt) -> None:
-        self.planner, self.seating, self.attempt = planner, planner.seating, attempt
-        self.lot: tuple[int, bool] | None = None
-        self.bids: list[tuple[_Cost, int, Bin, int]] = []
-        self.unseen: Iterator[Bin] = iter(())
-        self.order = count()
-
-    def next_host(self, attempt: Attempt, gpus: int, hosts: HostSet, new_block: bool) -> Bin | None:
-        if self.lot != (gpus, new_block):
-            self.lot, self.bids = (gpus, new_block), []
-            self.unseen = self.planner.claimable(attempt, gpus, hosts, new_block)
-        while self.bids or self._invite(gpus):
-            cost, _, bin, split = heappop(self.bids)
-            now = self._cost(bin, gpus, split)
-            if now is None:
-                continue
-            if now > cost:
-                heappush(self.bids, (now, next(self.order), bin, split))
-                continue
-            chosen = len(attempt.victims)
-            if self.seating.seat(attempt, bin, gpus, split):
-                eased = {other: None for victim in attempt.victims[chosen:] for other in victim.shares}
-                for other in {bin: None} | eased:
-                    if hosts >> other.index & 1:
-                        self._bid(other, gpus)
-                return bin
-        return None
-
-    def _invite(self, gpus: int) -> bool:
-        wanted = len(self.attempt.hold.want.workers) + HOSTS_COMPARED
-        for bin in self.unseen:
-            self._bid(bin, gpus)
-            if len(self.bids) >= wanted:
-                break
-        return bool(self.bids)
-
-    def _bid(self, bin: Bin, gpus: int) -> None:
-        for split in self.seating.splits(self.attempt, bin, gpus):
-            if cost := self._cost(bin, gpus, split):
-                heappush(self.bids, (cost, next(self.order), bin, split))
-
-    def _cost(self, bin: Bin, gpus: int, split: int) -> _Cost | None:
-        attempt, capacity = self.attempt, self.planner.capacity
-        pooled = self.seating.pooled(attempt, bin, gpus, split)
-        found = self.seating.clearings(attempt, bin, gpus, pooled)
-        if not found:
-            return None
-        moves = 0
-        if pooled:
-            freed = sum(each.shares[bin].pooled for each in found.victims if bin in each.shares)
-            moves = max(0, self.seating.moves(bin, attempt.hold.device, pooled, found.free_at) - freed)
-        foreign = attempt.pledge is not None and bin not in attempt.pledge.plots
-        return (
-            harm(found.victims, capacity.now, len(attempt.hold.want.workers)),
-            moves,
-            found.free_at,
-            capacity.tier_of[bin],
-            foreign,
-        )

@@ -34,11 +34,13 @@ class Attempt:
 
 
 class Seating:
-    def __init__(self, layout: Layout, hardware: Hardware, earmarks: Earmarks, *, movable: bool) -> None:
+    def __init__(
+        self, layout: Layout, hardware: Hardware, earmarks: Earmarks, *, movable: bool, counts_only: bool
+    ) -> None:
         self.layout, self.hardware, self.earmarks = layout, hardware, earmarks
         self.capacity: Capacity = layout.capacity
         self.journal = layout.journal
-        self.movable = movable
+        self.movable, self.counts_only = movable, counts_only
 
     def splits(self, attempt: Attempt, bin: Bin, gpus: int) -> range:
         """The numbers of pooled GPUs to try: for the worker or, under a reservation, for a new block."""

@@ -1,4 +1,4 @@
-"""The allocator's speed on made-up pools: `python benchmarks/allocator.py reclaim|hopeless|scale|growth [JOBS]`."""
+"""Speed on made-up pools: `python benchmarks/allocator.py reclaim|hopeless|scale|growth [JOBS]`."""
 
 import resource
 import sys
@@ -71,16 +71,16 @@ def scale(jobs=1_000_000):
     return (
         f"12,500 hosts x 8 GPUs, 1,000 tenants, {jobs:,} jobs: {seconds:.0f} s; "
         f"99% of {len(steps):,} decisions within {steps[len(steps) * 99 // 100] * 1000:.2f} ms, "
-        f"the longest {steps[-1] * 1000:.0f} ms; {score.waited:,} jobs waited, {score.preemptions:,} preemptions, "
-        f"{score.start_promises.broken} late starts"
+        f"the longest {steps[-1] * 1000:.0f} ms; {score.waited:,} jobs waited, "
+        f"{score.preemptions:,} preemptions, {score.start_promises.broken} late starts"
     )
 
 
 def growth(jobs=20_000):
     costs = [_run(1250 * times, 100 * times, jobs * times)[0] / (jobs * times) for times in (1, 10)]
     return (
-        f"Cost a job: {costs[0] * 1e6:.0f} us with 1,250 hosts and {jobs:,} jobs, {costs[1] * 1e6:.0f} us with ten "
-        f"times both; {costs[1] / costs[0]:.2f} times"
+        f"Cost a job: {costs[0] * 1e6:.0f} us with 1,250 hosts and {jobs:,} jobs, "
+        f"{costs[1] * 1e6:.0f} us with ten times both; {costs[1] / costs[0]:.2f} times"
     )
 
 

@@ -52,7 +52,7 @@ SHAPES = {(1,): 52, (2,): 12, (4,): 10, (8,): 18, (8, 8): 5, (8, 8, 8, 8): 3}
 
 
 def busy(hosts, tenants, jobs, load=0.92, seed=1):
-    """Every host is reserved. Half of the tenants ask for 1.6 times their share, so they borrow from the rest.
+    """Every host is reserved. Half the tenants ask for 1.6 times their share, and borrow from the rest.
 
     Jobs arrive at random, run for two hours on average, and save for 30 s when warned.
     """

@@ -45,7 +45,8 @@ def rehearse(folder, policy, *flags):
 def show(name, score, seconds, mebibytes):
     late = score["start_promises"]["made"] - score["start_promises"]["kept"]
     print(
-        f"  {name:<12} completion {score['mean_completion_s']:>9,.1f} s  wait {score['mean_wait_s']:>9,.1f} s  "
+        f"  {name:<12} completion {score['mean_completion_s']:>9,.1f} s  "
+        f"wait {score['mean_wait_s']:>9,.1f} s  "
         f"p99 wait {score['p99_wait_s']:>9,.0f} s  late {late:>4}  preemptions {score['preemptions']:>6,}  "
         f"lost {score['gpu_seconds']['lost'] / 3600:>7,.0f} GPU-h  {seconds:5.1f} CPU s  {mebibytes} MiB",
         flush=True,

@@ -19,7 +19,8 @@ def _failure(seed):
     try:
         simulate(seed)
     except Exception:
-        return f"Seed {seed} fails. To repeat it: python -m tests.simulation.soak 1 {seed}\n{traceback.format_exc()}"
+        again = f"python -m tests.simulation.soak 1 {seed}"
+        return f"Seed {seed} fails. To repeat it: {again}\n{traceback.format_exc()}"
     return None
 
 

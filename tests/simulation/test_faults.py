@@ -5,7 +5,7 @@ import pytest
 from tenure.engine import messages as m
 from tenure.engine.authority import Authority
 from tenure.engine.effects import Effects
-from tenure.engine.runs import Runs
+from tenure.engine.engine import Engine
 from tenure.model.events import EffectSettled
 from tests.simulation.soak import simulate
 
@@ -25,13 +25,13 @@ def retry_on_timeout(monkeypatch):
 
 
 def take_a_stopped_run_for_gone(monkeypatch):
-    stop = Runs.stop
+    step = Engine.step
 
-    def stop_and_assume(self, job, cause):
-        stop(self, job, cause)
-        self.exited(m.Exited(job.spec.name))
+    def step_and_assume(self, now, observations):
+        assumed = [m.Exited(name) for name, job in self.state.jobs.items() if job.stop]
+        return step(self, now, [*observations, *assumed])
 
-    monkeypatch.setattr(Runs, "stop", stop_and_assume)
+    monkeypatch.setattr(Engine, "step", step_and_assume)
 
 
 def fail_open(monkeypatch):

@@ -188,8 +188,7 @@ def _run(run: Run) -> Document:
         },
         "stages": _stages(run.stages),
         "spans": [
-            {"kind": span.kind.value, "start": _time(span.start), "end": _time(span.end)}
-            for span in run.spans
+            {"kind": str(span.kind), "start": _time(span.start), "end": _time(span.end)} for span in run.spans
         ],
     }
 

@@ -40,6 +40,7 @@ class Allocator:
         self,
         site: Site,
         dues: Dues,
+        fair: FairShare,
         wirings: Mapping[str, Wiring],
         orders: Orders,
         now: Instant,
@@ -56,12 +57,13 @@ class Allocator:
         self.booking = Booking(layout, self.hardware, dues.blocks.values(), lends=kind.lends)
         for pledge in self.booking.pledges:
             pledge.laid_out = kind.lays_out
-        self.earmarks, self.fair = Earmarks(capacity), FairShare(site.contract, now)
+        self.fair, self._rescalings = fair, fair.rescalings
+        self.backlog = Backlog(fair, by_share=kind.lends)
+        self.earmarks = Earmarks(capacity, self.backlog)
         seating = Seating(
             layout, self.hardware, self.earmarks, movable=kind.lends, counts_only=not kind.lays_out
         )
         self.desk = Desk(Planner(seating), self.fair, orders, self._enqueue)
-        self.backlog = Backlog(self.fair, by_share=kind.lends)
         self.policy = kind(self.desk, self.tickets, self._dequeue)
         if isinstance(self.policy, Static):
             self.policy.sort_key = sort_key
@@ -88,7 +90,8 @@ class Allocator:
 
     def advance(self, now: Instant) -> None:
         self.capacity.now = now
-        if self.fair.advance(now):
+        if self.fair.rescalings != self._rescalings:
+            self._rescalings = self.fair.rescalings
             self.backlog.rescore()
 
     def ticket(self, job: Job) -> Ticket:
@@ -102,12 +105,12 @@ class Allocator:
         )
         return Ticket(job, next(self._order), want, other, entry)
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job, at: Instant) -> None:
         ticket = self.ticket(job)
         if refusal := self._objection(ticket):
             self.orders.refuse(ticket, refusal)
         elif ticket.outside is ticket.want and ticket.want.terms.within is not None:
-            ticket.deadline = self.capacity.now + ticket.want.terms.within
+            ticket.deadline = at + ticket.want.terms.within
             self._promised.append(ticket)
         else:
             self.orders.admit(ticket)
@@ -281,7 +284,7 @@ class Allocator:
         return min(self.desk.timers.next, self.dues.next_alarm())
 
     def decide(self) -> None:
-        """Timers, then promotions, claims, due jobs and promised ones; the backlog only once those are settled."""
+        """Timers, promotions, claims, due jobs, promised ones; the backlog only once those are settled."""
         desk, dues, capacity, timers = self.desk, self.dues, self.capacity, self.desk.timers
         for _ in range(_MOST_ROUNDS):
             if timers.next <= capacity.now:
@@ -395,13 +398,13 @@ class Allocator:
         promised, self._promised = self._promised, []
         for ticket in sorted(promised, key=lambda t: (-t.want.rank[0], -t.want.rank[1], t.order)):
             terms, within = ticket.want.terms, ticket.want.terms.within or 0
-            if attempt := self.outside.plan_promised(ticket, ticket.want, self.capacity.now + within):
+            if attempt := self.outside.plan_promised(ticket, ticket.want, ticket.deadline or 0):
                 self.tickets[ticket.job.name] = ticket
                 self.orders.admit(ticket)
                 self.desk.commit(attempt)
                 continue
             needed = f"{describe(ticket.want)} within {format_duration(within)}"
-            found = self.reasons.of(ticket, thorough=False).found
+            found = self.orders.why(ticket).found
             self.orders.refuse(
                 ticket, Refusal(Reason.PROMISE_IMPOSSIBLE, f"classes.{terms.name}.start", needed, found)
             )

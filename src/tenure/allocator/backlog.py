@@ -38,6 +38,13 @@ class Backlog:
     def __contains__(self, ticket: Ticket) -> bool:
         return ticket in self._queue_of
 
+    def is_ahead(self, ticket: Ticket, want: Want, of: Ticket, its_want: Want) -> bool:
+        """Whether one job stands before another. An overflow job stands behind its equals in rank."""
+        queue = self._queue_of.get(ticket)
+        if want.rank != its_want.rank or (queue and queue.overflow):
+            return want.rank > its_want.rank
+        return (self._score(ticket.job.tenant), ticket.order) <= (self._score(of.job.tenant), of.order)
+
     def queue_of(self, ticket: Ticket) -> Queue | None:
         return self._queue_of.get(ticket)
 

@@ -1,4 +1,4 @@
-"""The two rivals that a contract is set against. They share its planner, so that they differ only in their rules."""
+"""The two rivals that a contract is set against. They share its planner, and differ only in their rules."""
 
 from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
@@ -101,10 +101,15 @@ class Quota(Policy):
     def has_room(self, pledge: Pledge, hold: Hold) -> bool:
         return hold.want.gpus <= _total(pledge) - pledge.gpus_held
 
-    def may_start_outside(self, want: Want) -> bool:
-        now, borrows = self.capacity.now, want.terms.sharing.borrow
-        kept = (p for p in self.pledges.values() if p.opens <= now < p.closes and not (borrows and p.lends))
-        return self._leaves(want, sum(map(idle_size, kept))) and super().may_start_outside(want)
+    def may_start_outside(self, want: Want, victims: list[Hold]) -> bool:
+        now, desk = self.capacity.now, self.desk
+        open_now = [each for each in self.pledges.values() if each.opens <= now < each.closes]
+        if not want.terms.sharing.borrow:
+            others = [each for each in victims if not each.want.terms.sharing.borrow]
+            if not self.leaves(sum(map(idle_size, open_now)), want, desk.not_on_loan, others):
+                return False
+        unlent = sum(idle_size(each) for each in open_now if not each.lends)
+        return self.leaves(unlent, want, desk.outside, victims) and super().may_start_outside(want, victims)
 
 
 def _total(pledge: Pledge) -> int:

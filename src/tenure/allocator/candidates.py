@@ -45,7 +45,7 @@ class Candidates:
     def _reserved(
         self, attempt: Attempt, pledge: Pledge, gpus: int, hosts: HostSet, new_block: bool
     ) -> Iterator[Bin]:
-        """Spare first. A new block goes where it is clear of borrowers, who would have to leave as it fills."""
+        """Spare first. A new block goes clear of borrowers, who would have to leave as it fills."""
         if pledge.spare and not new_block:
             yield from self.spares(pledge, attempt.hold, gpus)
         if not pledge.untaken:
@@ -69,8 +69,8 @@ class Candidates:
     def _safest_loans_first(self, hold: Hold, gpus: int, hosts: HostSet) -> Iterator[Bin]:
         """Within a tier of cost, GPUs that an owner is least likely to need back.
 
-        An untaken block can move away from its borrowers, and the spare in a taken one cannot. Empty hosts are
-        kept for last among the safe ones, since owners and large jobs need them whole.
+        An untaken block can move away from its borrowers, and the spare in a taken one cannot. Empty hosts
+        are kept for last among the safe ones, since owners and large jobs need them whole.
         """
         capacity, entry = self.capacity, hold.ticket.entry
         free = capacity.free[hold.device]

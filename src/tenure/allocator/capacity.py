@@ -84,8 +84,8 @@ class Capacity:
         """Pledged in no window."""
         self.vacant = {device: Levels(gpus, self.having[device]) for device, gpus in most.items()}
         """Outside every block that is in use."""
-        windows = (*site.contract.reservations, *site.pool.maintenance)
-        self.last_opening = max((each.opens for each in windows), default=now)
+        openings = [each.opens for each in site.contract.reservations]
+        self.last_opening = max([now, *openings, *(each.opens for each in site.pool.maintenance)])
         self.empty: HostSet = 0
         self.windowed: HostSet = 0
         """Hosts with a pledge that has yet to open."""

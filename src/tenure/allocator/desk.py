@@ -32,6 +32,8 @@ class Desk:
         """Claims in whose bins something has changed."""
         self.outside = self.reserved = 0
         """All that is held or claimed, outside reservations and under them, in `CARD` units."""
+        self.not_on_loan = 0
+        """The part of `outside` that belongs to classes that may not borrow."""
 
     def hold(self, ticket: Ticket, pledge: Pledge | None, phase: Phase, heed: Heed = Heed.ALL) -> Hold:
         want: Want = ticket.want if pledge or not ticket.outside else ticket.outside
@@ -82,11 +84,15 @@ class Desk:
         self.count(hold, 1)
 
     def count(self, hold: Hold, sign: int) -> None:
-        self.fair.count(hold.ticket.job.tenant, sign * hold.want.size, reserved=hold.pledge is not None)
+        account, size = self.fair.accounts[hold.ticket.job.tenant], sign * hold.want.size
+        account.held += size
         if not (pledge := hold.pledge):
-            self.outside += sign * hold.want.size
+            account.borrowed += size
+            self.outside += size
+            if not hold.want.terms.sharing.borrow:
+                self.not_on_loan += size
             return
-        self.reserved += sign * hold.want.size
+        self.reserved += size
         pledge.gpus_held += sign * hold.want.gpus
         if sign > 0:
             pledge.holds[hold] = None

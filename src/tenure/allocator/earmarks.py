@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Final
 
+from tenure.allocator.backlog import Backlog
 from tenure.allocator.bins import Bin
 from tenure.allocator.capacity import Capacity
 from tenure.allocator.records import Hold, HostSet, Ticket, Want
@@ -52,8 +53,8 @@ def _room_at(bin: Bin, amount: Amount) -> Instant:
 
 
 class Earmarks:
-    def __init__(self, capacity: Capacity) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: Capacity, backlog: Backlog) -> None:
+        self.capacity, self.backlog = capacity, backlog
         self.of: dict[Ticket, Earmark] = {}
         self.bins: dict[Bin, Earmark] = {}
 
@@ -65,7 +66,7 @@ class Earmarks:
 
     def _harmless(self, hold: Hold, bin: Bin, amount: Amount) -> bool:
         earmark = self.bins.get(bin)
-        if not earmark or earmark.ticket is hold.ticket or hold.want.rank > earmark.want.rank:
+        if not earmark or earmark.ticket is hold.ticket or self._is_ahead(hold.ticket, hold.want, earmark):
             return True
         if hold.lead < FOREVER and hold.want.rank[0] < earmark.want.rank[0]:
             return True
@@ -95,15 +96,18 @@ class Earmarks:
             self.drop(earmark.ticket)
 
     def still_helps(self, probe: Hold) -> bool:
-        """For a job that has just failed to start: whether its hosts are yet to drain, and would serve then."""
+        """For a job that just failed to start: whether its hosts are yet to drain, and would serve then."""
         earmark = self.of[probe.ticket]
         drained = (self._once_drained(bin, probe, amount) for bin, amount in earmark.amounts.items())
         return not earmark.has_room() and all(drained)
 
     def ahead_of(self, ticket: Ticket, want: Want) -> Ticket | None:
-        """Another job, of this rank or above, that has hosts set aside that this one could use."""
-        rivals = (each for each in self._rivals(want) if each.want.rank >= want.rank)
-        return next((each.ticket for each in rivals if each.ticket is not ticket), None)
+        """A job before this one in line that has hosts set aside that this one could use."""
+        rivals = (each for each in self._rivals(want) if each.ticket is not ticket)
+        return next((each.ticket for each in rivals if not self._is_ahead(ticket, want, each)), None)
+
+    def _is_ahead(self, ticket: Ticket, want: Want, of: Earmark) -> bool:
+        return self.backlog.is_ahead(ticket, want, of.ticket, of.want)
 
     def set_aside(self, probe: Hold) -> bool:
         """Chooses the hosts that will have room soonest. False if no amount of waiting would give it room."""

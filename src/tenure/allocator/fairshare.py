@@ -11,7 +11,7 @@ from typing import Final
 from tenure.allocator.records import CARD
 from tenure.model.contract import Contract, Tenant
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.time import Instant
+from tenure.model.time import FOREVER, Instant
 
 _STEPS: Final = 256
 """Scores are read this many times in a half-life. A start is charged one step ahead, so starts take turns."""
@@ -27,6 +27,8 @@ class Account:
     tenant: Tenant
     held: int = 0
     borrowed: int = 0
+    """What the allocator has granted or claimed for it: in all, and outside reservations."""
+    running: int = 0
     used: int = 0
     read_at: int = 0
 
@@ -49,19 +51,28 @@ def _cards(size: int) -> str:
 
 
 class FairShare:
-    def __init__(self, contract: Contract, now: Instant) -> None:
+    """Past use follows runs alone, so it is part of the fold over events and outlives a restart."""
+
+    def __init__(self, contract: Contract) -> None:
         self.accounts = {name: Account(tenant) for name, tenant in contract.tenants.items()}
+        self.rescalings = 0
+        """When this changes, any score that was kept must be read again."""
         self._step = max(1, contract.half_life // _STEPS)
-        self._origin = now
+        self._origin: Instant | None = None
+        self._next_step: Instant = -FOREVER
         self._rate, self._clock = 1, 0
 
-    def advance(self, now: Instant) -> bool:
-        """True if scores were rescaled, so that any that were kept must be read again."""
+    def advance(self, now: Instant) -> None:
+        if now < self._next_step:
+            return
+        if self._origin is None:
+            self._origin = now
+        self._next_step = now + self._step - (now - self._origin) % self._step
         periods, steps = divmod((now - self._origin) // self._step, _STEPS)
         if periods <= _RESCALE_AFTER:
             self._rate = 1 << periods
             self._clock = _STEPS * (self._rate - 1) + steps * self._rate
-            return False
+            return
         # After this many periods nothing older can count.
         counted = min(periods, 2 * _RESCALE_AFTER)
         self._clock = _STEPS * ((1 << counted) - 1)
@@ -70,22 +81,21 @@ class FairShare:
             account.used, account.read_at = account.used >> counted, 0
         self._origin += periods * _STEPS * self._step
         self._rate, self._clock = 1, steps
-        return True
+        self.rescalings += 1
 
     def score(self, tenant: str) -> int:
         account = self.accounts[tenant]
         self._settle(account)
-        return (account.used << 16) // account.tenant.weight
+        about_to_run = max(0, account.borrowed - account.running)
+        return (account.used + about_to_run * self._rate << 16) // account.tenant.weight
 
-    def count(self, tenant: str, size: int, *, reserved: bool) -> None:
-        """Notes that a hold began or, if the size is negative, ended."""
+    def ran(self, tenant: str, size: int) -> None:
+        """Notes that a run outside a reservation began or, if the size is negative, ended."""
         account = self.accounts[tenant]
-        account.held += size
-        if not reserved:
-            self._settle(account)
-            account.borrowed += size
-            account.used += max(0, size) * self._rate
+        self._settle(account)
+        account.running += size
+        account.used += max(0, size) * self._rate
 
     def _settle(self, account: Account) -> None:
-        account.used += account.borrowed * (self._clock - account.read_at)
+        account.used += account.running * (self._clock - account.read_at)
         account.read_at = self._clock

@@ -12,7 +12,7 @@ from tenure.terms.blocks import Blocks
 NO_PLOT: Final = Plot()
 
 _SWAPS_UP_TO: Final = 32
-"""Hosts. A pool this small often needs two blocks to trade places; on a larger one the search costs too much."""
+"""Hosts. A pool this small often needs two blocks to trade places; a larger one cannot afford the search."""
 
 
 def blocks_of(pledge: Pledge) -> Blocks:
@@ -60,7 +60,7 @@ class Layout:
 
     @staticmethod
     def liftable(pledge: Pledge, bin: Bin) -> Bin | None:
-        """A host with an untaken block that weighs on this bin: itself or, for an island, one on its fabric."""
+        """A host with an untaken block that weighs on this bin: itself, or one on an island's fabric."""
         if bin.host:
             return bin if pledge.idle >> bin.index & 1 else None
         drawing = (

@@ -26,7 +26,7 @@ class Outside:
         self.planner, self.capacity, self.journal = desk.planner, desk.capacity, desk.journal
         self.earmarks = desk.seating.earmarks
         self.awaits_placements = False
-        """Some jobs were passed over until the grants just made are seen placed."""
+        """The line is held until the grants just made are seen placed."""
         self._helpless_until: dict[Want, Instant] = {}
 
     def plan_promised(self, ticket: Ticket, want: Want, deadline: Instant) -> Attempt | None:
@@ -41,11 +41,7 @@ class Outside:
 
     def allowed(self, ticket: Ticket, want: Want) -> bool:
         within_caps = not self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size)
-        return (
-            within_caps
-            and want.needs.data not in self.policy.closed_data
-            and self.policy.may_start_outside(want)
-        )
+        return within_caps and want.needs.data not in self.policy.closed_data
 
     def _plan(
         self,
@@ -57,6 +53,8 @@ class Outside:
         on: Earmark | None = None,
     ) -> Attempt | None:
         mark, hold = self.journal.mark(), self.desk.hold(ticket, None, phase)
+        if phase is not Phase.CLAIMED and not self.policy.may_start_outside(hold.want, []):
+            return None
         attempt = Attempt(hold, deadline, local=local)
         if on:
             planned = self.planner.on_hosts(attempt, on.device, on.seats)
@@ -64,7 +62,9 @@ class Outside:
             planned = (self.planner.by_claiming if phase is Phase.CLAIMED else self.planner.on_free_gpus)(
                 attempt
             )
-        if planned:
+        if planned and (
+            phase is not Phase.CLAIMED or self.policy.may_start_outside(hold.want, attempt.victims)
+        ):
             ready_at = self.desk.hardware.ready_at(hold, hold.starts)
             if ready_at == self.capacity.now or (
                 ready_at <= deadline and self.desk.still_safe(hold, ready_at)
@@ -84,7 +84,8 @@ class Outside:
             if line in served:
                 # With this line's first job gone, the next may be due under its reservation instead.
                 self.backlog.worth_a_look = self.awaits_placements = True
-            elif self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size):
+                return
+            if self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size):
                 if self.earmarks.drop(ticket):
                     self.desk.freed = -1
             elif attempt := self._take_turn(ticket, queue):

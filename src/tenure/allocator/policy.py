@@ -166,9 +166,11 @@ class Policy:
                     return False
         return True
 
-    def may_start_outside(self, want: Want) -> bool:
+    def may_start_outside(self, want: Want, victims: list[Hold]) -> bool:
         """Limits that count GPUs over the whole pool."""
-        return not self._capped or self._leaves(want, self._withheld_by_caps())
+        if not self._capped:
+            return True
+        return self.leaves(self._withheld_by_caps(), want, self.desk.outside, victims)
 
     def _withheld_by_caps(self) -> int:
         now, idle = self.capacity.now, dict.fromkeys(self._lending_caps, 0)
@@ -177,9 +179,9 @@ class Policy:
                 idle[blocks_of(pledge).reservation.tenant] += idle_size(pledge)
         return sum(max(0, each - self._lending_caps[name] * CARD) for name, each in idle.items())
 
-    def _leaves(self, want: Want, withheld: int) -> bool:
-        held = self.desk.outside + self.desk.reserved
-        return held + want.size + withheld <= self._cards * CARD
+    def leaves(self, withheld: int, want: Want, outside: int, victims: list[Hold]) -> bool:
+        held = outside + self.desk.reserved - sum(each.want.size for each in victims)
+        return not withheld or held + want.size + withheld <= self._cards * CARD
 
 
 def idle_size(pledge: Pledge) -> int:

@@ -104,7 +104,7 @@ class Switch:
         return busy
 
     def ready_at(self, hold: Hold, free_at: Instant, now: Instant) -> Instant:
-        """The latest that a hold's pooled GPUs are ready if nothing fails; never, if a qualification ends first."""
+        """When a hold's pooled GPUs are ready at the latest; never, if a qualification ends first."""
         chosen = self.choose(hold, free_at if hold.phase is Phase.CLAIMED else None)
         ready = self.fabric.timing.ready
         own = self.move_time(chosen)

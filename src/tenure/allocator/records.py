@@ -240,3 +240,6 @@ class Orders(Protocol):
     def reclass(self, hold: Hold, ended: Ending) -> None: ...
 
     def expire(self, ticket: Ticket) -> None: ...
+
+    def why(self, ticket: Ticket) -> Refusal:
+        """What holds a job up, with anything that only the engine knows of."""

@@ -41,7 +41,8 @@ DURATION = Parsed("duration", "times", "parse_duration")
 def print_json(document: object) -> None:
     import msgspec
 
-    click.echo(msgspec.json.encode(document))
+    click.echo(msgspec.json.encode(document), nl=False)
+    click.echo(b"")
 
 
 @contextmanager

@@ -66,6 +66,9 @@ def job(path: Path, as_json: bool, at: str, runtime: int | None, **asked: Any) -
     from tenure.model.job import Job
     from tenure.rehearsal.quote import quote_job
 
+    for option, length in (("--limit", asked["limit"]), ("--runtime", runtime)):
+        if length is not None and length <= 0:
+            raise click.BadParameter("it must be longer than no time at all", param_hint=option)
     scenario = load(path)
     spec = Job(
         name=_unused("quoted", {each.job.name for each in scenario.jobs}),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tenure.model.statement import Statement
 
 POLICIES = ("contract", "static", "quota")
+_DEFAULT = click.core.ParameterSource.DEFAULT
 
 
 @click.command("rehearse")
@@ -53,7 +54,14 @@ def command(path: Path, policy: str, out: Path | None, strict: bool, as_json: bo
       tenure rehearse scenario.yaml --vary contract.classes.burst.preemption.notice=30s,2m,5m --seeds 5
     """
     from tenure.api import FailureRate, load
+    from tenure.rehearsal.rehearse import fewer_collections
 
+    source = click.get_current_context().get_parameter_source
+    rates = [
+        each for each in ("host_fails_every", "gpu_fails_every", "repair") if source(each) is not _DEFAULT
+    ]
+    if rates and options["seed"] is None and not options["seeds"]:
+        raise click.UsageError(f"--{rates[0].replace('_', '-')} does nothing without --seed or --seeds.")
     rate = FailureRate(options["host_fails_every"], options["gpu_fails_every"], options["repair"])
     how = {"order": options["order"], "seed": options["seed"], "failures": rate}
     if options["vary"]:
@@ -61,10 +69,12 @@ def command(path: Path, policy: str, out: Path | None, strict: bool, as_json: bo
     elif options["seeds"]:
         raise click.UsageError("--seeds goes with --vary. For one rehearsal, give --seed.")
     else:
-        scenario = load(path)
-        statements = _rehearse(scenario, POLICIES if policy == "all" else (policy,), how, out, path.name)
-        _show(statements, out, as_json)
-        kept = not next(iter(statements.values())).broken
+        with fewer_collections():
+            policies = POLICIES if policy == "all" else (policy,)
+            statements = _rehearse(load(path), policies, how, out, path.name)
+            _show(statements, out, as_json)
+            kept = not statements[policies[0]].broken
+            del statements
     if strict and not kept:
         raise click.exceptions.Exit(1)
 

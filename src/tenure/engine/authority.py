@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Final
 
+from msgspec.structs import replace
+
 from tenure.allocator.pooled import Wiring
 from tenure.engine.state import State
 from tenure.model.events import GrantIssued, PrerequisiteChanged
@@ -12,6 +14,7 @@ from tenure.model.refusal import Reason, Refusal
 from tenure.model.time import or_forever
 
 LEDGER: Final = "ledger"
+NO_LEADER: Final = Refusal(Reason.PREREQUISITE, "prerequisites.leader", "a live allocator", "none")
 
 
 def inventory_of(fabric: str) -> str:
@@ -75,8 +78,8 @@ class Authority:
                 return f"{failed[0]} failed"
         return None
 
-    def blocker(self, job: Job, hosts: list[str]) -> Refusal | None:
-        """An unknown effect, a quarantine or a prerequisite that keeps a job from these hosts."""
+    def blocker(self, job: Job, hosts: list[str], otherwise: Refusal) -> Refusal:
+        """Names any unknown effect, quarantine, prerequisite or outage that keeps a job from these hosts."""
         state = self.state
         fabrics = {fabric.name: None for host in hosts if (fabric := state.site.fabric_of.get(host))}
         for name in fabrics:
@@ -104,7 +107,14 @@ class Authority:
                 f"{lost.name} holding",
                 f"{lost.name} {lost.standing}",
             )
-        return None
+        for lost_hosts, why in (
+            (state.excluded, "excluded until an operator clears it"),
+            (state.down, "down"),
+        ):
+            if out := [host for host in hosts if host in lost_hosts]:
+                more = f", as are {len(out) - 1} more" if out[1:] else ""
+                otherwise = replace(otherwise, found=f"{otherwise.found}; {out[0]} is {why}{more}")
+        return otherwise
 
     def wirings(self) -> dict[str, Wiring]:
         return {fabric.name: self.wiring(fabric) for fabric in self.pool.fabrics}

@@ -1,11 +1,12 @@
 """`step(now, observations) -> events, commands`."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Final
 
 from tenure.allocator.allocator import Allocator
 from tenure.engine import messages as m
 from tenure.engine.authority import Authority
+from tenure.engine.clerk import Clerk
 from tenure.engine.mover import Mover
 from tenure.engine.outbox import Outbox
 from tenure.engine.runs import Runs
@@ -14,10 +15,12 @@ from tenure.engine.state import JobState, State
 from tenure.model import events as e
 from tenure.model.contract import Contract
 from tenure.model.pool import Pool
-from tenure.model.refusal import Reason, Refusal
+from tenure.model.refusal import Refusal
 from tenure.model.scenario import Cancel, ClearHost, Resolve
 from tenure.model.time import FOREVER, Instant
 from tenure.terms.eligibility import Site
+
+_INTERRUPTIONS: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
 
 
 class Engine:
@@ -44,12 +47,13 @@ class Engine:
             state.apply(event)
         state.advance(now)
         self.outbox, self.authority = Outbox(state), Authority(state)
+        self.clerk = Clerk(self.outbox)
         if state.opened is None:
             self.outbox.record(e.Opened(now, e.VERSION, provenance, policy))
         self.outbox.record(e.LeaderStarted(now, state.epoch + 1))
         self.runs = runs = Runs(self.outbox, self.authority)
         self.allocator = Allocator(
-            state.site, state.dues, self.authority.wirings(), runs, now, policy, sort_key
+            state.site, state.dues, state.fair, self.authority.wirings(), runs, now, policy, sort_key
         )
         runs.allocator = self.allocator
         runs.movers = {
@@ -61,15 +65,13 @@ class Engine:
         for at in self.authority.expiries():
             runs.timers.at(at, self._qualification_expires)
         self._take_over()
-        self._handlers: dict[type, Callable[[Any], None]] = {
+        self._handlers: dict[type, Callable[[Any], object]] = {
+            **self.clerk.handlers,
             m.Submitted: self._submitted,
             m.Placed: runs.placed,
-            m.Reported: runs.reported,
-            m.Exited: runs.exited,
-            m.Judged: runs.judged,
+            m.Reported: self._reported,
+            m.Exited: self._exited,
             m.HostSeen: self._host_seen,
-            m.GpusSeen: self._gpus_seen,
-            m.PrerequisiteSeen: self._prerequisite_seen,
             m.Replied: self._replied,
             m.FabricStirred: lambda seen: self._look_at(seen.fabric),
             m.FabricView: lambda view: runs.movers[view.fabric].receive(view),
@@ -117,27 +119,10 @@ class Engine:
         """When a fabric in doubt is next looked at. Unless something changes, this goes on for ever."""
         return min((mover.next_look() for mover in self._movers), default=FOREVER)
 
-    def last_deadline(self) -> Instant:
-        """The latest start deadline of any job that has yet to start."""
-        deadlines = [due.deadline for _, due in self.state.dues.still_due() if not due.lapses]
-        for job in self.state.jobs.values():
-            within = self.state.site.contract.classes[job.spec.service_class].within
-            if (
-                within is not None
-                and not job.run
-                and (job.spec.tenant, job.spec.service_class) not in self.state.dues.lines
-            ):
-                deadlines.append(job.submitted + within)
-        return max(deadlines, default=-FOREVER)
-
     def waiting(self) -> dict[str, Refusal]:
-        """What holds up each job that is not running."""
-        stages = (Stage.WAITING, Stage.DISPATCHED, Stage.REASSIGNED, Stage.READY)
-        return {
-            name: self._why(job, thorough=True)
-            for name, job in self.state.jobs.items()
-            if job.stage in stages
-        }
+        """What holds up each job that has been admitted and is not running."""
+        waiting = (name for name, job in self.state.jobs.items() if job.stage < Stage.RUNNING)
+        return {name: self.runs.why(self.allocator.tickets[name], thorough=True) for name in waiting}
 
     def _govern(self) -> None:
         for mover in self._movers:
@@ -164,14 +149,15 @@ class Engine:
     def _take_over(self) -> None:
         """What the last leader had under way is not assumed to have happened, nor assumed not to have."""
         state, runs, allocator = self.state, self.runs, self.allocator
-        for mover in self._movers:
-            if mover.known.effect:
-                mover.effects.lose_track(mover.known.effect, "its leader stopped before it was settled")
+        self.clerk.lose_track_of_effects()
         for job in list(state.jobs.values()):
             if job.stage < Stage.RUNNING:
                 runs.void(job, "the leader that issued it is gone")
             if job.stage is Stage.FINISHED:
                 self.outbox.commands.append(m.Judge(job.spec.name))
+            elif job.stage is Stage.SUBMITTED:
+                self._arrived.append(job)
+                allocator.submit(job.spec, job.submitted)
             elif job.stage is Stage.WAITING:
                 allocator.resume(job.spec, job.submitted if not job.run else None)
             elif job.run and job.grant:
@@ -187,49 +173,32 @@ class Engine:
         self.outbox.hardware_changed = True
 
     def _submitted(self, seen: m.Submitted) -> None:
-        job, contract = seen.job, self.state.site.contract
-        if job.name in self.state.jobs:
-            objection = "a job of that name is not over"
-        elif job.tenant not in contract.tenants or job.service_class not in contract.classes:
-            objection = "the contract has no such tenant or class"
-        else:
-            self.outbox.record(e.JobSubmitted(self.state.now, job))
-            self._arrived.append(self.state.jobs[job.name])
-            self.allocator.submit(job)
-            return
-        self.outbox.record(e.ActionRefused(self.state.now, "submit", job.name, objection))
+        if self.clerk.submitted(seen):
+            self._arrived.append(self.state.jobs[seen.job.name])
+            self.allocator.submit(seen.job, self.state.now)
 
     def _explain_waits(self) -> None:
         for job in self._arrived:
             if job.stage is Stage.WAITING and not job.run:
-                self.outbox.record(
-                    e.JobWaiting(self.state.now, job.spec.name, self._why(job, thorough=False))
-                )
+                why = self.runs.why(self.allocator.tickets[job.spec.name])
+                self.outbox.record(e.JobWaiting(self.state.now, job.spec.name, why))
         self._arrived.clear()
 
-    def _why(self, job: JobState, *, thorough: bool) -> Refusal:
-        ticket = self.allocator.tickets[job.spec.name]
-        refusal = self.allocator.reasons.of(ticket, thorough=thorough)
-        governed = self.state.lacking or any(each.quarantined for each in self.state.fabrics.values())
-        if not governed or refusal.reason not in (Reason.CAPACITY, Reason.TOPOLOGY, Reason.UNSAFE_LOAN):
-            return refusal
-        return self.authority.blocker(job.spec, self.allocator.eligible_hosts(ticket)) or refusal
+    def _reported(self, seen: m.Reported) -> None:
+        if self.clerk.reported(seen) and seen.step is e.Step.CHECKPOINTED:
+            self.allocator.saved(seen.job)
+
+    def _exited(self, seen: m.Exited) -> None:
+        if ending := self.clerk.exited(seen):
+            self.allocator.ended(seen.job, waits_again=ending in _INTERRUPTIONS)
 
     def _qualification_expires(self) -> None:
         self.outbox.hardware_changed = True
 
     def _host_seen(self, seen: m.HostSeen) -> None:
-        if seen.up == (seen.host in self.state.down):
-            self.outbox.record_change(e.HostChanged(self.state.now, seen.host, seen.up))
-            if fabric := self.state.site.fabric_of.get(seen.host):
-                self._look_at(fabric.name)
-
-    def _gpus_seen(self, seen: m.GpusSeen) -> None:
-        if changed := tuple(gpu for gpu in seen.gpus if seen.healthy == (gpu in self.state.failed)):
-            self.outbox.record_change(e.GpusChanged(self.state.now, changed, seen.healthy))
-
-    def _prerequisite_seen(self, seen: m.PrerequisiteSeen) -> None:
-        self.outbox.set_standing(seen.name, seen.standing)
+        self.clerk.host_seen(seen)
+        if fabric := self.state.site.fabric_of.get(seen.host):
+            self._look_at(fabric.name)
 
     def _replied(self, seen: m.Replied) -> None:
         if effect := self.state.open_effect(seen.effect):

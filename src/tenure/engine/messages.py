@@ -1,4 +1,4 @@
-"""What the engine is told, and what it asks for. A command goes out only once its step's events are stored."""
+"""What the engine is told, and what it asks for. A command goes out only once its events are stored."""
 
 from typing import Literal, TypeAlias
 

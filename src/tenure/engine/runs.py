@@ -12,25 +12,13 @@ from tenure.engine.outbox import Outbox
 from tenure.engine.stages import Stage
 from tenure.engine.state import JobState
 from tenure.model import events as e
-from tenure.model.contract import Disposition, ServiceClass
-from tenure.model.refusal import Refusal
+from tenure.model.contract import Disposition
+from tenure.model.refusal import Reason, Refusal
 from tenure.model.time import MINUTE, Instant
 from tenure.terms.notice import lease_notice
 
 PLACE_WITHIN: Final = 5 * MINUTE
 """How long a grant lasts once its GPUs can be in place."""
-
-_ENDINGS: Final = {
-    e.Cause.RECLAIM: e.Ending.PREEMPTED,
-    e.Cause.PRIORITY: e.Ending.PREEMPTED,
-    e.Cause.WINDOW_OPENS: e.Ending.PREEMPTED,
-    e.Cause.MAINTENANCE: e.Ending.PREEMPTED,
-    e.Cause.WINDOW_CLOSES: e.Ending.EXPIRED,
-    e.Cause.LIMIT: e.Ending.EXPIRED,
-    e.Cause.CANCELLED: e.Ending.CANCELLED,
-    e.Cause.HARDWARE: e.Ending.FAULT,
-    e.Cause.LEASE: e.Ending.FAULT,
-}
 
 
 class Runs:
@@ -114,6 +102,14 @@ class Runs:
     def expire(self, ticket: Ticket) -> None:
         self.record(e.JobDropped(self.state.now, ticket.job.name, "expired"))
 
+    def why(self, ticket: Ticket, *, thorough: bool = False) -> Refusal:
+        state, refusal = self.state, self.allocator.reasons.of(ticket, thorough=thorough)
+        if refusal.reason not in (Reason.CAPACITY, Reason.TOPOLOGY, Reason.UNSAFE_LOAN):
+            return refusal
+        if not (state.lacking or state.down or state.excluded or state.fabrics):
+            return refusal
+        return self.authority.blocker(ticket.job, self.allocator.eligible_hosts(ticket), refusal)
+
     # From a grant to a run.
 
     def pass_stages(self, job: JobState) -> None:
@@ -171,13 +167,6 @@ class Runs:
                 job.placed + job.spec.limit, self.stop_if_still_under, job, job.grant, e.Cause.LIMIT
             )
 
-    def reported(self, seen: m.Reported) -> None:
-        job = self.jobs.get(seen.job)
-        if job and job.stage is Stage.RUNNING:
-            self.record(e.Progress(self.state.now, seen.job, seen.step))
-            if seen.step is e.Step.CHECKPOINTED:
-                self.allocator.saved(seen.job)
-
     def _warn(self, job: JobState, stop_at: Instant, cause: e.Cause, claimant: str | None) -> None:
         if not job.stop and not (job.notice and job.notice.stop_at <= stop_at):
             self.record(e.NoticeGiven(self.state.now, job.spec.name, stop_at, cause, claimant))
@@ -199,9 +188,6 @@ class Runs:
             self.outbox.commands.append(m.Stop(job.spec.name))
             self.allocator.departs(job.spec.name, self.state.now)
 
-    def terms_of(self, job: JobState) -> ServiceClass:
-        return self.state.site.contract.classes[job.run.service_class if job.run else job.spec.service_class]
-
     def review_leases(self) -> None:
         """A lease is renewed while its prerequisites hold, so it runs from the moment one was lost."""
         for job in self.jobs.values() if self.state.lacking else ():
@@ -210,12 +196,16 @@ class Runs:
                 and job.grant
                 and (lost := self.authority.over(job.spec, job.grant.gpus))
             ):
-                self.timers.at(lost.at + self.terms_of(job).lease, self._lapse, job)
+                self.timers.at(lost.at + self.state.terms_of(job).lease, self._lapse, job)
 
     def _lapse(self, job: JobState) -> None:
         if job.stage is not Stage.RUNNING or job.lapsed or not job.grant:
             return
-        lost, terms, now = self.authority.over(job.spec, job.grant.gpus), self.terms_of(job), self.state.now
+        lost, terms, now = (
+            self.authority.over(job.spec, job.grant.gpus),
+            self.state.terms_of(job),
+            self.state.now,
+        )
         if not lost or now < lost.at + terms.lease:
             return
         self.record(e.LeaseLapsed(now, job.spec.name, lost.name, terms.disposition))
@@ -227,35 +217,6 @@ class Runs:
             self._warn(job, stop_at, e.Cause.LEASE, None)
 
     # Its end.
-
-    def exited(self, seen: m.Exited) -> None:
-        job, now = self.jobs.get(seen.job), self.state.now
-        if not job or job.stage is not Stage.RUNNING:
-            return
-        terms = self.terms_of(job)
-        if seen.killed_by == "lease" and not job.lapsed:
-            self.record(e.LeaseLapsed(now, seen.job, "leader", terms.disposition))
-        told = job.stop or job.notice
-        if job.done or seen.result:
-            ending = e.Ending.FINISHED
-        elif seen.killed_by and not job.stop:
-            ending = e.Ending.FAULT
-        else:
-            ending = _ENDINGS[told.cause] if told else e.Ending.FINISHED
-        self.record(e.RunEnded(now, seen.job, ending))
-        self.allocator.ended(seen.job, waits_again=ending in (e.Ending.PREEMPTED, e.Ending.FAULT))
-        if ending is not e.Ending.FINISHED or job.spec.kind == "service":
-            return
-        rule = self.state.site.contract.classes[job.spec.service_class].acceptance.rule
-        if rule == "exit-code" or seen.result in (None, "failed"):
-            self.record(e.JobJudged(now, seen.job, seen.result or "failed", "exit-code"))
-        else:
-            self.outbox.commands.append(m.Judge(seen.job))
-
-    def judged(self, seen: m.Judged) -> None:
-        job = self.jobs.get(seen.job)
-        if job and job.stage is Stage.FINISHED:
-            self.record(e.JobJudged(self.state.now, seen.job, seen.result, seen.by))
 
     def cancel(self, name: str) -> None:
         job = self.jobs.get(name)

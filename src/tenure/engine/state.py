@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+from tenure.allocator.fairshare import FairShare
+from tenure.allocator.records import size_of
 from tenure.engine.stages import Stage, advance
 from tenure.model import events as e
+from tenure.model.contract import ServiceClass
 from tenure.model.job import Job
 from tenure.model.refusal import Exclusion
-from tenure.model.time import Instant
+from tenure.model.time import FOREVER, Instant
 from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
 
@@ -21,7 +24,6 @@ class JobState:
     grant: e.GrantIssued | None = None
     effects: tuple[int, ...] = ()
     """Those applied for the current grant."""
-    reassigned: Instant = 0
     run: e.RunStarted | None = None
     """Its current run or, while it waits again, its last."""
     placed: Instant = 0
@@ -31,7 +33,6 @@ class JobState:
     stop: e.StopOrdered | None = None
     done: bool = False
     lapsed: bool = False
-    waited: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -57,6 +58,7 @@ class State:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.dues = Dues(site)
+        self.fair = FairShare(site.contract)
         self.now: Instant = 0
         self.opened: Instant | None = None
         self.epoch = self.grants = self.effects = 0
@@ -75,6 +77,22 @@ class State:
         if now != self.now or self.opened is None:
             self.now = now
             self.dues.advance(now)
+            self.fair.advance(now)
+
+    def terms_of(self, job: JobState) -> ServiceClass:
+        return self.site.contract.classes[job.run.service_class if job.run else job.spec.service_class]
+
+    def last_deadline(self) -> Instant:
+        """The latest start deadline of any job that has yet to start."""
+        deadlines = [due.deadline for _, due in self.dues.still_due() if not due.lapses]
+        for job in self.jobs.values():
+            within, reserved = (
+                self.terms_of(job).within,
+                (job.spec.tenant, job.spec.service_class) in self.dues.lines,
+            )
+            if within is not None and not job.run and not reserved:
+                deadlines.append(job.submitted + within)
+        return max(deadlines, default=-FOREVER)
 
     def apply(self, event: e.Event) -> None:
         if fold := _FOLDS.get(type(event)):
@@ -102,15 +120,12 @@ class State:
     def _screened(self, event: e.HostsScreened) -> None:
         self.screenings[event.excluded] = event.screening
 
-    def _passed(self, event: e.JobAdmitted | e.HostsReady) -> None:
+    def _passed(self, event: e.JobAdmitted | e.GpusReassigned | e.HostsReady) -> None:
         self._move(event.job, type(event))
 
     def _over(self, event: e.JobRefused | e.JobDropped | e.JobJudged) -> None:
         self._move(event.job, type(event))
         self._forget(event.job)
-
-    def _waiting(self, event: e.JobWaiting) -> None:
-        self.jobs[event.job].waited = True
 
     def _granted(self, event: e.GrantIssued) -> None:
         job = self._move(event.job, e.GrantIssued)
@@ -119,15 +134,14 @@ class State:
     def _voided(self, event: e.GrantVoided) -> None:
         self._move(event.job, e.GrantVoided).grant = None
 
-    def _reassigned(self, event: e.GpusReassigned) -> None:
-        self._move(event.job, e.GpusReassigned).reassigned = event.at
-
     def _started(self, event: e.RunStarted) -> None:
         job = self.jobs[event.job]
         if job.stage is Stage.READY:
             job.placed = job.saved = event.at
         self._move(event.job, e.RunStarted).run = event
         self.dues.start(event)
+        if not event.reservation:
+            self.fair.ran(job.spec.tenant, job.spec.gpus * size_of(event.model))
 
     def _progress(self, event: e.Progress) -> None:
         if event.step is e.Step.DONE:
@@ -146,6 +160,8 @@ class State:
 
     def _ended(self, event: e.RunEnded) -> None:
         job = self._move(event.job, event.ended)
+        if job.run and not job.run.reservation:
+            self.fair.ran(job.spec.tenant, -job.spec.gpus * size_of(job.run.model))
         self.dues.end(event.job, waits_again=job.stage is Stage.WAITING)
         if job.stage is Stage.OVER or (job.stage is Stage.FINISHED and job.spec.kind == "service"):
             self._forget(event.job)
@@ -227,10 +243,9 @@ _FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.HostsScreened: State._screened,
     e.JobAdmitted: State._passed,
     e.JobRefused: State._over,
-    e.JobWaiting: State._waiting,
     e.GrantIssued: State._granted,
     e.GrantVoided: State._voided,
-    e.GpusReassigned: State._reassigned,
+    e.GpusReassigned: State._passed,
     e.HostsReady: State._passed,
     e.RunStarted: State._started,
     e.Progress: State._progress,

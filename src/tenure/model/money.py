@@ -30,7 +30,9 @@ def cost(gpu_ms: GpuTime, rate: Decimal) -> Fraction:
 
 def to_decimal(amount: Fraction | int, digits: int) -> Decimal:
     """Rounds half to even. Built from text, since arithmetic on a `Decimal` would round once more."""
-    return Decimal(f"{round(amount * 10**digits)}e-{digits}")
+    whole, rest = divmod(amount.numerator * 10**digits, amount.denominator)
+    whole += 2 * rest + whole % 2 > amount.denominator
+    return Decimal(f"{whole}e-{digits}")
 
 
 def round_total(amount: Fraction | int, currency: str) -> Decimal:

@@ -1,6 +1,7 @@
 """Time is whole milliseconds: an instant counts from the Unix epoch, in UTC."""
 
 from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
 from typing import Final, TypeAlias
 
 Instant: TypeAlias = int
@@ -31,10 +32,22 @@ def to_datetime(instant: Instant) -> datetime:
     return _EPOCH + timedelta(milliseconds=instant)
 
 
+@lru_cache(maxsize=256)
 def format_instant(instant: Instant) -> str:
-    """ISO 8601 in UTC, with milliseconds only where there are some."""
-    precision = "milliseconds" if instant % SECOND else "seconds"
-    return to_datetime(instant).isoformat(timespec=precision).replace("+00:00", "Z")
+    """ISO 8601 in UTC, with milliseconds only where there are some. A result can hold millions."""
+    hour, rest = divmod(instant, HOUR)
+    seconds, milliseconds = divmod(rest, SECOND)
+    return f"{_hour(hour)}{_minute_and_second(seconds)}{f'.{milliseconds:03}' if milliseconds else ''}Z"
+
+
+@lru_cache(maxsize=4096)
+def _hour(hour: int) -> str:
+    return to_datetime(hour * HOUR).isoformat()[:14]
+
+
+@cache
+def _minute_and_second(seconds: int) -> str:
+    return f"{seconds // 60:02}:{seconds % 60:02}"
 
 
 def format_duration(duration: Duration) -> str:

@@ -1,13 +1,16 @@
 """What a job or a new reservation would get, before anybody commits to it."""
 
 from decimal import Decimal
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tenure.engine.check import Trial
+from tenure.allocator.records import Ticket
+from tenure.engine.authority import NO_LEADER
+from tenure.engine.check import Trial, check
 from tenure.model import events as e
 from tenure.model.answers import Interruption, Quote
-from tenure.model.contract import Contract, Reservation, ServiceClass
+from tenure.model.contract import Reservation, ServiceClass, Tenant
 from tenure.model.device import device_of, share
 from tenure.model.job import Job
 from tenure.model.money import cost, round_total
@@ -26,52 +29,62 @@ def quote_job(scenario: Scenario, job: Job, at: Instant, runtime: Duration | Non
     def note(events: list[e.Event]) -> None:
         seen.extend(each for each in events if getattr(each, "job", None) == job.name)
 
-    submission = Submission(at, job, Application(runtime=FOREVER))
-    world = World(replace(scenario, jobs=(*scenario.jobs, submission)), note)
+    faults = tuple(each for each in scenario.faults if each.at <= at)
+    jobs = (*scenario.jobs, Submission(at, job, Application(runtime=FOREVER)))
+    world = World(replace(scenario, jobs=jobs, faults=faults), note)
     world.run(at)
     quote = Quote(offered=False, service_class=job.service_class, currency=contract.currency)
     if not world.engine:
-        return replace(
-            quote, refusal=Refusal(Reason.PREREQUISITE, "prerequisites.leader", "an allocator", "none")
-        )
+        return replace(quote, refusal=NO_LEADER)
     if refused := next((each for each in seen if isinstance(each, e.JobRefused)), None):
         return replace(quote, refusal=refused.refusal)
     ticket, waits_for = world.engine.allocator.tickets[job.name], world.engine.waiting().get(job.name)
     run = next((each for each in seen if isinstance(each, e.RunStarted)), None)
-    due = ticket.entry.due if ticket.entry else None
-    promised = due.deadline if due and not due.lapses and due.deadline < FOREVER else ticket.deadline
-    owed = due.blocks if due else ticket.entry.covered_by[0] if ticket.entry else None
+    promised, owed = _promise(ticket, run)
     first = run or world.forecast([job.name]).get(job.name)
-    reservation = first.reservation if first else owed.reservation.name if owed else None
-    running_as = (
-        first.service_class
-        if first
-        else job.service_class
-        if owed
-        else (ticket.outside or ticket.want).terms.name
-    )
-    terms, needs = contract.classes[running_as], needs_of(job, contract, running_as)
-    own = next((each for each in contract.reservations if each.name == reservation), None)
-    could_overflow = ticket.outside.terms if ticket.outside and (own is None or not (due or run)) else None
+    if first:
+        own, running_as = (
+            next((r for r in contract.reservations if r.name == first.reservation), None),
+            first.service_class,
+        )
+    else:
+        own, running_as = owed, job.service_class if owed else (ticket.outside or ticket.want).terms.name
+    needs = needs_of(job, contract, running_as)
     device = first.model if first else next(iter(ticket.want.hosts), None)
-    best, worst, basis = _job_cost(contract, job, device, runtime, own is not None, could_overflow)
+    work = min(filter(None, (runtime, job.limit)), default=None)
+    pricing = _Pricing(contract.currency, job, device, ticket.outside.terms if ticket.outside else None)
+    begins = first.at if first else promised
+    best, worst, basis = pricing.under(own, begins, work) if own else pricing.outside(work, job.limit)
     return replace(
         quote,
         offered=True,
         refusal=waits_for,
         service_class=running_as,
-        reservation=reservation,
-        promised=at if run else promised,
+        reservation=own.name if own else None,
+        promised=promised,
         estimate=first.at if first else None,
-        within=contract.classes[job.service_class].within if ticket.entry else None,
+        within=ticket.want.terms.within if ticket.entry else None,
         closes=own.closes if own else None,
         levels=needs.levels,
         networks=needs.networks,
-        interruption=None if own else _interruption(scenario, terms),
+        interruption=None if own else _interruption(scenario, contract.classes[running_as]),
         best=best,
         worst=worst,
         cost_basis=basis,
     )
+
+
+def _promise(ticket: Ticket, run: e.RunStarted | None) -> tuple[Instant | None, Reservation | None]:
+    """The time by which a job is promised a start, and the reservation that it waits for."""
+    entry = ticket.entry
+    if run:
+        is_promised = ticket.want.terms.within is not None and run.service_class == ticket.job.service_class
+        return run.at if is_promised else None, None
+    if not entry:
+        return ticket.deadline, None
+    if entry.due:
+        return None if entry.due.lapses else entry.due.deadline, entry.due.blocks.reservation
+    return None, entry.covered_by[0].reservation
 
 
 def _interruption(scenario: Scenario, terms: ServiceClass) -> Interruption | None:
@@ -94,43 +107,69 @@ def _interruption(scenario: Scenario, terms: ServiceClass) -> Interruption | Non
     )
 
 
-def _job_cost(
-    contract: Contract,
-    job: Job,
-    device: str | None,
-    runtime: Duration | None,
-    reserved: bool,
-    outside: ServiceClass | None,
-) -> tuple[Decimal | None, Decimal | None, str]:
-    nothing = round_total(0, contract.currency)
-    if not outside:
-        return nothing, nothing, "its reservation has paid for it, until the window closes"
-    price, work = outside.billing.price or Decimal(0), runtime or job.limit
+_Cost = tuple[Decimal | None, Decimal | None, str]
+"""At best, at worst, and why."""
 
-    def held_for(time: Duration | None) -> Decimal | None:
-        return (
-            None
-            if time is None
-            else round_total(cost(job.gpus * share(device) * time, price), contract.currency)
-        )
 
-    by_result = outside.billing.basis == "accepted" and job.kind == "batch"
-    best = nothing if reserved else held_for(work)
-    if work is None:
-        return best, None, f"{price} a GPU-hour; give a runtime or a limit for a total"
-    if by_result:
-        return best, held_for(job.limit or work), "only useful work on an accepted result is billed"
-    if outside.notice is None:
+class _Pricing(NamedTuple):
+    currency: str
+    job: Job
+    device: str | None
+    terms: ServiceClass | None
+    """Those that it would run under outside a reservation."""
+
+    def under(self, own: Reservation, begins: Instant | None, work: Duration | None) -> _Cost:
+        nothing = round_total(0, self.currency)
+        if not self.terms or (own.closes is None and begins is not None):
+            return nothing, nothing, "its reservation has paid for it"
+        if begins is None or own.closes is None:
+            return (
+                nothing,
+                self.outside(work, self.job.limit)[1],
+                "nothing under its reservation, unless it overflows",
+            )
+        left = own.closes - begins
+        if self.job.limit is not None and self.job.limit <= left:
+            return (
+                nothing,
+                nothing,
+                "its reservation has paid for it, and its limit ends it inside the window",
+            )
+        limit = self.job.limit and self.job.limit - left
+        best = nothing if not work or work <= left else self.outside(work - left, limit)[0]
+        _, worst, why = self.outside(limit, limit)
+        return best, worst, f"nothing until its window closes; then, as {self.terms.name}: {why}"
+
+    def outside(self, work: Duration | None, limit: Duration | None) -> _Cost:
+        terms = self.terms
+        if not terms or (price := terms.billing.price) is None:
+            return None, None, "no price is stated"
+        if work is None:
+            return None, None, f"{price} a GPU-hour, for as long as it runs; a limit would bound that"
+
+        def held_for(time: Duration) -> Decimal:
+            return round_total(cost(self.job.gpus * share(self.device) * time, price), self.currency)
+
+        best, most = held_for(work), held_for(limit) if limit else None
+        if terms.billing.basis == "accepted" and self.job.kind == "batch":
+            return best, most or best, "only useful work on an accepted result is billed"
+        if terms.notice is None:
+            return (
+                best,
+                most,
+                "one run, at worst to its limit" if limit else "without a limit, a run has no bound",
+            )
+        if (
+            terms.preemption
+            and terms.preemption.checkpoint == "operator"
+            and terms.billing.restart == "credited"
+        ):
+            return best, most or best, "lost work, checkpoints and restarts are credited"
         return (
             best,
-            held_for(job.limit),
-            "one run, at worst to its limit" if job.limit else "without a limit, a run has no bound",
+            None,
+            f"nothing bounds how often it is preempted, and each run can cost up to {most or best}",
         )
-    operators = outside.preemption and outside.preemption.checkpoint == "operator"
-    if operators and outside.billing.restart == "credited":
-        return best, held_for(job.limit or work), "lost work, checkpoints and restarts are credited"
-    each = held_for(job.limit or work)
-    return best, None, f"nothing bounds how often it is preempted, and each run can cost up to {each}"
 
 
 def quote_reservation(scenario: Scenario, asked: Reservation) -> Quote:
@@ -158,13 +197,24 @@ def quote_reservation(scenario: Scenario, asked: Reservation) -> Quote:
         return replace(quote, refusal=Refusal(Reason.PROMISE_IMPOSSIBLE, "pool.handover", needed, found))
     device = _lay_out_with(scenario, asked)
     if not device:
-        refusal = Refusal(
-            Reason.CAPACITY,
-            f"{clause}.reservations",
-            f"{asked.blocks} x {asked.gpus} GPUs for the whole window",
-            "no layout beside the others",
+        needed = f"{asked.blocks} x {asked.gpus} GPUs for the whole window"
+        reason, found, window = Reason.CAPACITY, "no layout beside the others", None
+        alone = replace(contract, tenants={asked.tenant: Tenant(name=asked.tenant)})
+        if not _lay_out_with(
+            replace(scenario, contract=alone, pool=replace(scenario.pool, maintenance=())), asked
+        ):
+            model = f" {asked.model}" if asked.model else ""
+            reason, found = (
+                Reason.NEVER_FITS,
+                f"too few{model} hosts that meet its needs, even in an empty pool",
+            )
+        elif errors := check(scenario.pool, contract, scenario.start, failures=False).errors:
+            found = f"a contract that already cannot be kept: {errors[0].message.rstrip('.')}"
+        else:
+            window = _earliest_window(scenario, asked)
+        return replace(
+            quote, refusal=Refusal(reason, f"{clause}.reservations", needed, found), earliest=window
         )
-        return replace(quote, refusal=refusal, earliest=_earliest_window(scenario, asked))
     price = terms.billing.price or Decimal(0)
     if asked.closes is None:
         return replace(

@@ -54,7 +54,7 @@ def rehearse(
             if on_event:
                 on_event(event)
 
-    with _fewer_collections():
+    with fewer_collections():
         world = World(scenario, store, policy=policy, shortest_first=order == "sjf")
         if on_arrivals:
             world.on_arrival = on_arrivals
@@ -75,10 +75,10 @@ def _horizon(scenario: Scenario) -> Instant:
 
 
 @contextmanager
-def _fewer_collections() -> Iterator[None]:
+def fewer_collections() -> Iterator[None]:
     """A rehearsal makes millions of records and almost no cycles, so most collections would find nothing."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(1_000_000, 20, 100)
     try:
         yield
     finally:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from tenure.engine import messages as m
+from tenure.engine.authority import NO_LEADER
 from tenure.engine.engine import Engine
+from tenure.engine.stages import Stage
 from tenure.model import events as e
 from tenure.model.contract import Disposition
 from tenure.model.scenario import AllocatorCrash, Application, Scenario, Submission
@@ -48,6 +50,9 @@ class World:
         """Kept only where a restart will need it."""
         self._outages = 0
         self._looked = False
+        self._held_news: list[m.Observation] = []
+        closes = [each.closes for each in scenario.contract.reservations if each.closes is not None]
+        self._billed_until = max(closes, default=scenario.start) if scenario.end is None else scenario.end
         self.engine: Engine | None = self.new_engine()
         Faults(self).schedule(scenario)
 
@@ -61,7 +66,7 @@ class World:
             policy=self.policy,
             sort_key=self._sort_key,
         )
-        self.hosts.epoch = engine.state.epoch
+        self.hosts.epoch, self.clerk = engine.state.epoch, engine.clerk
         return engine
 
     def run(self, until: Instant = FOREVER) -> None:
@@ -79,8 +84,15 @@ class World:
             if arrived:
                 self.on_arrival(arrived)
             now = self._settle(now)
+            if not arrivals and until == FOREVER and now > self._billed_until and self._is_idle():
+                break
         if until < FOREVER:
             agenda.now = until
+
+    def _is_idle(self) -> bool:
+        """With no job left and no call under way, a later fault could only lengthen the billed period."""
+        state = self.clerk.state
+        return not state.jobs and all(each.effect.unknown for each in state.fabrics.values() if each.effect)
 
     def _settle(self, now: Instant) -> Instant:
         """Steps the engine until the instant is over, and returns the next at which anything can happen."""
@@ -91,6 +103,8 @@ class World:
             if not agenda.news and engine is self.engine:
                 wake = engine.next_wake()
                 break
+        else:
+            self._take_reports()
         own = min(agenda.next, self.arrivals[-1].at if self.arrivals else FOREVER)
         if self.fabrics and self.engine and (min(own, wake) < FOREVER or not self._looked):
             wake = min(wake, self.engine.next_look())
@@ -144,26 +158,27 @@ class World:
         )
 
     def set_crashed(self, change: int) -> None:
-        """While no leader lives, news waits for the next, and each host's agent enforces its leases."""
+        """While no leader lives, the ledger still takes reports, and hosts enforce their leases."""
         self._outages += change
         if not self._outages:
+            self._take_reports()
+            self.agenda.news, self._held_news = self._held_news, []
             self.engine = self.new_engine()
-        elif engine := self.engine:
-            if engine.outbox.events:
-                self.deliver(*engine.outbox.take())
-            self.engine = None
+        elif self.engine:
+            self.deliver(*self.clerk.outbox.take())
+            self.engine, state = None, self.clerk.state
             for name, process in self.hosts.processes.items():
-                terms = engine.runs.terms_of(engine.state.jobs[name])
+                terms = state.terms_of(state.jobs[name])
                 if terms.disposition is not Disposition.FINISH:
                     notice = lease_notice(terms) if terms.disposition is Disposition.NOTICE else 0
-                    self.agenda.at(
-                        self.agenda.now + terms.lease,
-                        self._enforce,
-                        process,
-                        self.hosts.epoch,
-                        notice,
-                        turn=MISHAP,
-                    )
+                    lapses = self.agenda.now + terms.lease
+                    self.agenda.at(lapses, self._enforce, process, self.hosts.epoch, notice, turn=MISHAP)
+
+    def _take_reports(self) -> None:
+        events, held = self.clerk.step(self.agenda.now, self.agenda.news)
+        self.agenda.news = []
+        self._held_news += held
+        self.deliver(events, ())
 
     def _enforce(self, process: Process, epoch: int, notice: int) -> None:
         if not self.engine and self.hosts.epoch == epoch:
@@ -197,14 +212,14 @@ class World:
         """Runs the scenario out, says what still waits, and ends the billed period."""
         scenario, store = self.scenario, self.store
         self.run(or_forever(scenario.end))
-        closes = [each.closes for each in scenario.contract.reservations if each.closes is not None]
-        end = scenario.end
+        state, end = self.clerk.state, scenario.end
         if end is None:
             # A promise that is still open must be seen to run out.
-            end = max(
-                self.last_change, *closes, self.engine.last_deadline() if self.engine else scenario.start
-            )
-        waiting = self.engine.waiting() if self.engine else {}
+            end = max(self.last_change, self._billed_until, state.last_deadline())
+        if self.engine:
+            waiting = self.engine.waiting()
+        else:
+            waiting = {name: NO_LEADER for name, job in state.jobs.items() if job.stage < Stage.RUNNING}
         starts = self.forecast(waiting) if waiting and scenario.end is not None else {}
         estimates = {job: run.at for job, run in starts.items()}
         store(

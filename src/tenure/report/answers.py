@@ -23,9 +23,8 @@ def print_check(check: Check) -> None:
     if check.absorbs is not None:
         least = "at least " if check.absorbs_more else ""
         if check.absorbs:
-            out.print(
-                f"  It absorbs the failure of {least}{count(check.absorbs, 'host')}, whichever they are."
-            )
+            which = "whichever it is" if check.absorbs == 1 else "whichever they are"
+            out.print(f"  It absorbs the failure of {least}{count(check.absorbs, 'host')}, {which}.")
         elif check.absorbs_more:
             out.print(
                 "  How many host failures it absorbs is not known: there are too many kinds of host to try."
@@ -43,7 +42,7 @@ def print_quote(quote: Quote, *, for_job: bool) -> None:
         if quote.earliest:
             out.print(f"  The earliest window of that length that fits is {_window(*quote.earliest)}.")
         elif not for_job:
-            out.print("  No later window fits either.")
+            out.print("  No later window would be offered either.")
         return
     under = (
         f"reservation {quote.reservation}"

@@ -133,7 +133,7 @@ class Usage:
 
 
 class Room:
-    """What is left of a reservation, for trying jobs in: the spare in its taken blocks, and the untaken ones."""
+    """What is left of a reservation: the spare in its taken blocks, and the untaken ones."""
 
     __slots__ = ("_blocks", "_gpus_left", "_opened", "_spare", "_untaken")
 

@@ -137,7 +137,7 @@ def judge_convergence(world):
     The exception is a job that the contract itself keeps out: it would wait in an idle, healthy pool too,
     or it may not borrow from reservations that never close.
     """
-    end, state = world.events[-1].at, world.engine.state
+    end, state = world.events[-1].at, world.clerk.state
     assert all(each.effect.unknown for each in state.fabrics.values() if each.effect)
     waiting = {each.job: each.refusal for each in world.events if isinstance(each, e.JobWaiting)}
     in_doubt = any(each.quarantined for each in state.fabrics.values())
@@ -148,10 +148,18 @@ def judge_convergence(world):
         if not (in_doubt and reason in (Reason.UNKNOWN_EFFECT, Reason.BEHIND_IN_LINE)) and not (
             reason is Reason.UNSAFE_LOAN and pledged_for_ever
         ):
-            assert not _starts_alone(world.scenario, job.spec, end), f"{name} waits for {waiting[name]}"
+            assert not _starts_alone(world, job.spec, end), f"{name} waits for {waiting[name]}"
 
 
-def _starts_alone(scenario, job, at):
+def _starts_alone(world, job, at):
+    """GPUs stay where they ended up: one that somebody took from an unqualified host cannot go back."""
+    fabrics = tuple(
+        replace(
+            each.fabric, gpus=tuple(replace(gpu, attached=each.plugged[gpu.name]) for gpu in each.fabric.gpus)
+        )
+        for each in world.fabrics.values()
+    )
+    scenario = replace(world.scenario, pool=replace(world.scenario.pool, fabrics=fabrics))
     events, submission = [], s.Submission(at, job, s.Application(runtime=0))
     World(replace(scenario, jobs=(submission,), faults=(), actions=()), events.extend).close()
     return any(isinstance(each, e.RunStarted) for each in events)

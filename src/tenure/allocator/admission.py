@@ -33,26 +33,35 @@ class Admission:
         self._lends = lends
         self._wants: dict[Hashable, Want] = {}
         self._screenings: dict[tuple[Needs, int], Screening] = {}
-        self._fits: dict[tuple[Needs, tuple[int, ...], int], bool] = {}
+        self._screened: dict[Want, Screening] = {}
+        self._fits: dict[Want, bool] = {}
 
     def forget(self) -> None:
         """Call when a qualification begins or lapses."""
         self._screenings.clear()
+        self._screened.clear()
         self._fits.clear()
 
-    def want(self, job: Job, running_as: str) -> Want:
+    def want(self, job: Job) -> Want:
         labels = tuple(job.require.items()) if job.require else None
         hardware = (job.workers, job.model, job.slice, job.millicpus, job.memory_bytes)
-        key = (job.service_class, running_as, job.limit, job.priority, job.data, labels, hardware)
-        if want := self._wants.get(key):
-            return want
-        if len(self._wants) >= _REMEMBERED:
-            self._wants.clear()
+        key = (job.service_class, job.limit, job.priority, job.data, labels, hardware)
+        if not (want := self._wants.get(key)):
+            if len(self._wants) >= _REMEMBERED:
+                self._wants.clear()
+                self._fits.clear()
+                self._screened.clear()
+            want = self._wants[key] = self._want(job, job.service_class)
+            if overflow := want.terms.sharing.overflow:
+                want.overflow = self._want(job, overflow)
+        return want
+
+    def _want(self, job: Job, running_as: str) -> Want:
         terms, needs = self.site.contract.classes[running_as], needs_of(job, self.site.contract, running_as)
         hosts = self.capacity.eligible(needs)
         # A run with a limit can also borrow by ending in time.
         ends_in_time = self._lends and terms.sharing.borrow and job.limit is not None
-        self._wants[key] = Want(
+        return Want(
             terms=terms,
             needs=needs,
             workers=tuple(sorted(job.workers, reverse=True)),
@@ -64,10 +73,14 @@ class Admission:
             size=job.gpus * max(map(size_of, hosts), default=0),
             may_borrow=running_as in self._borrowers or ends_in_time,
         )
-        return self._wants[key]
 
     def screen(self, want: Want) -> Screening:
-        key = (want.needs, want.workers[-1])
+        if want not in self._screened:
+            self._screened[want] = self._screen(want.needs, want.workers[-1])
+        return self._screened[want]
+
+    def _screen(self, needs: Needs, gpus: int) -> Screening:
+        key = (needs, gpus)
         if key not in self._screenings:
             excluded: dict[tuple[Layer, str], list[str]] = {}
             for bin in self.capacity.bins:
@@ -119,16 +132,13 @@ class Admission:
         return Refusal(Reason.NEVER_FITS, clause, describe(want), "no such room, even in an empty pool")
 
     def _could_fit(self, want: Want) -> bool:
-        key = (want.needs, want.workers, want.each)
-        if key not in self._fits:
-            if len(self._fits) >= _REMEMBERED:
-                self._fits.clear()
-            self._fits[key] = any(
+        if want not in self._fits:
+            self._fits[want] = any(
                 self._fits_among(want, device, hosts & domain)
                 for device, hosts in want.hosts.items()
                 for domain in self.capacity.domains(want.needs.levels, hosts)
             )
-        return self._fits[key]
+        return self._fits[want]
 
     def _fits_among(self, want: Want, device: str, hosts: int) -> bool:
         workers, drawn = list(want.workers), dict[object, int]()

@@ -96,14 +96,9 @@ class Allocator:
 
     def ticket(self, job: Job) -> Ticket:
         """A job's standing with the allocator. It takes no part in any decision until it is enrolled."""
-        entry, want = self.dues.entries.get(job.name), self.admission.want(job, job.service_class)
-        outside: str | None = job.service_class
-        if (job.tenant, job.service_class) in self.dues.lines:
-            outside = want.terms.sharing.overflow
-        other = (
-            want if outside == job.service_class else self.admission.want(job, outside) if outside else None
-        )
-        return Ticket(job, next(self._order), want, other, entry)
+        want = self.admission.want(job)
+        outside = want.overflow if (job.tenant, job.service_class) in self.dues.lines else want
+        return Ticket(job, next(self._order), want, outside, self.dues.entries.get(job.name))
 
     def submit(self, job: Job, at: Instant) -> None:
         ticket = self.ticket(job)

@@ -37,7 +37,7 @@ class Desk:
 
     def hold(self, ticket: Ticket, pledge: Pledge | None, phase: Phase, heed: Heed = Heed.ALL) -> Hold:
         want: Want = ticket.want if pledge or not ticket.outside else ticket.outside
-        hold = Hold(ticket, want, pledge, phase, bool(pledge) or ticket.deadline is not None, heed)
+        hold = Hold(ticket, want, pledge, phase, pledge is not None or ticket.deadline is not None, heed)
         if pledge:
             hold.reserved_until = pledge.closes
             hold.gone_at = min(FOREVER, pledge.closes + self.capacity.handover)
@@ -121,8 +121,10 @@ class Desk:
             self.to_review.clear()
             for claim in claims:
                 if claim in self.claims and not self._start(claim) and self._hopeless(claim):
+                    ticket, now = claim.ticket, self.capacity.now
+                    ticket.dropped = (now, ticket.dropped[1] + 1 if ticket.dropped[0] == now else 1)
                     self.withdraw(claim)
-                    self.requeue(claim.ticket)
+                    self.requeue(ticket)
 
     def _start(self, claim: Hold) -> bool:
         now, free_at = self.capacity.now, claim.starts

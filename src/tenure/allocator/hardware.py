@@ -1,11 +1,12 @@
 """Turns what is up, healthy and attached into each bin's capacity, and counts of GPUs into names."""
 
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 
 from tenure.allocator.bins import Bin
 from tenure.allocator.capacity import Capacity
 from tenure.allocator.pooled import Card, Switch, Wiring
-from tenure.allocator.records import Hold, Phase
+from tenure.allocator.records import Hold, Phase, Share
 from tenure.model.time import Instant
 
 
@@ -53,8 +54,12 @@ class Hardware:
             for switch in self.switches_of(hold):
                 pooled |= switch.choose(hold)
         for bin, share in hold.shares.items():
-            idle = [name for name in bin.names.get(hold.device, ()) if name not in bin.busy]
-            names = (*idle[: share.gpus - share.pooled], *(card.name for card in pooled.get(bin, ())))
+            names = bin.names.get(hold.device, ())
+            if bin.busy:
+                names = tuple(filterfalse(bin.busy.__contains__, names))
+            names = names[: share.gpus - share.pooled]
+            if share.pooled:
+                names += tuple(card.name for card in pooled[bin])
             if len(names) != share.gpus:
                 raise RuntimeError(
                     f"{bin.name} has {len(names)} GPUs for {hold.ticket.job.name}, not {share.gpus}"
@@ -129,7 +134,7 @@ class Hardware:
         share, device = hold.shares[bin], hold.device
         pooled = sum(name in self.cards and self.cards[name].movable for name in hold.gpus.get(bin.name, ()))
         if pooled != share.pooled:
-            hold.shares[bin] = share._replace(pooled=pooled)
+            hold.shares[bin] = Share(share.gpus, pooled, share.workers)
             plain = share.gpus + hold.want.each * share.workers
             self.capacity.occupy(bin, hold, bin.amount(device, plain, pooled))
             island = bin.islands[device]

@@ -6,7 +6,7 @@ from typing import Final
 from tenure.allocator.bins import Bin
 from tenure.allocator.capacity import Capacity
 from tenure.allocator.records import Hold, HostSet, Pledge, Plot
-from tenure.terms.amount import GPU, Amount, count
+from tenure.terms.amount import GPUS, Amount
 from tenure.terms.blocks import Blocks
 
 NO_PLOT: Final = Plot()
@@ -101,8 +101,8 @@ class Layout:
         if floating > brought * blocks.reservation.gpus:
             return None
         floating += plot.floating
-        fixed = count((plot.blocks + brought) * blocks.size - plot.used, GPU) - floating
-        pooled = max(0, count(amount, GPU) - fixed)
+        fixed = ((plot.blocks + brought) * blocks.size - plot.used & GPUS) - floating
+        pooled = max(0, (amount & GPUS) - fixed)
         self.put(pledge, bin, Plot(plot.blocks + brought, plot.used + amount, floating - pooled))
         return pooled
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from heapq import merge
 from itertools import chain, islice
-from typing import Final, NamedTuple
+from typing import Final
+
+from msgspec import Struct
 
 from tenure.allocator.auction import Auction
 from tenure.allocator.bins import Bin
@@ -21,7 +23,7 @@ Seats = Sequence[Bin | int]
 """For each worker, a host, or the number of an untaken block whose host is for the planner to choose."""
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True, gc=False):
     """A job runs on one kind of device, in one domain."""
 
     device: str
@@ -49,6 +51,8 @@ class Planner:
         return self._in_scope(attempt, Scope(device, -1), hosts, None, free=True)
 
     def by_claiming(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
+        if not attempt.hold.ticket.may_claim(self.capacity.now):
+            return False
         scopes = self._scopes(attempt, free=False, settled=bool(homes))
         scope = next(self._best(attempt, scopes, seats, free=False), None)
         if not scope:
@@ -162,7 +166,7 @@ class Planner:
         hold.device = scope.device
         uprooted = pledge and (scope.device, scope.hosts) != (pledge.device, pledge.domain)
         if pledge and uprooted:
-            self.layout.uproot(pledge, *scope)
+            self.layout.uproot(pledge, scope.device, scope.hosts)
         choose = self._free_host if free else Auction(self.candidates, attempt).next_host
         found = dict(homes or {})
         for index, gpus in enumerate(hold.want.workers):

@@ -23,11 +23,16 @@ class Promotion:
         pledges = [self.policy.pledges[each] for each in line.open if line.usage[each].gpus_left > 0]
         if not pledges:
             return
-        if all(each.laid_out and not each.untaken for each in pledges):
-            on_spare = (hold.ticket for pledge in pledges for bin in pledge.spare for hold in bin.holds)
-            running = {ticket: None for ticket in on_spare if ticket in running}
-        served = (e.place for e in line.waiting if any(each in line.open for each in e.covered_by))
-        first_waiting = next(served, (FOREVER, 0))
+        if self.policy.lays_out and not any(each.untaken for each in pledges):
+            lent = [bin for pledge in pledges for bin in pledge.spare if bin.held != bin.reserved]
+            running = {hold.ticket: None for bin in lent for hold in bin.holds if hold.ticket in running}
+            if not running:
+                return
+        first_waiting = (FOREVER, 0)
+        for entry in line.waiting:
+            if any(each in line.open for each in entry.covered_by):
+                first_waiting = entry.place
+                break
         ahead = [(t.entry.place, t) for t in running if t.entry and t.entry.place < first_waiting]
         for _, ticket in sorted(ahead):
             hold = ticket.hold

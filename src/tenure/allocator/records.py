@@ -1,9 +1,10 @@
 """The allocator's nouns."""
 
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
-from typing import TYPE_CHECKING, Final, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Final, Protocol
+
+from msgspec import Struct
 
 from tenure.model.contract import ServiceClass
 from tenure.model.device import share
@@ -35,8 +36,7 @@ def size_of(device: str | None) -> int:
     return int(share(device) * CARD)
 
 
-@dataclass(slots=True, eq=False)
-class Want:
+class Want(Struct, eq=False):
     """All about a job that bears on placing it. Like jobs share one, so that one failure answers for all."""
 
     terms: ServiceClass
@@ -55,10 +55,11 @@ class Want:
     """In `CARD` units."""
     may_borrow: bool
     """Whether some reservation's idle blocks might be lent to it."""
+    overflow: "Want | None" = None
+    """The same job, running as its class's overflow."""
 
 
-@dataclass(slots=True, eq=False)
-class Ticket:
+class Ticket(Struct, eq=False):
     """A job, from admission until it is over."""
 
     job: Job
@@ -71,9 +72,15 @@ class Ticket:
     deadline: Instant | None = None
     """Of a start promise made outside a reservation, until the job starts."""
     hold: "Hold | None" = None
+    dropped: tuple[Instant, int] = (-FOREVER, 0)
+    """When a claim of its was last dropped as hopeless, and how many were in that instant."""
+
+    def may_claim(self, now: Instant) -> bool:
+        """A claim that is made and dropped again and again, with no time passing, would never stop."""
+        return self.dropped < (now, 3)
 
 
-class Plot(NamedTuple):
+class Plot(Struct, frozen=True, gc=False):
     """A reservation's blocks on one host."""
 
     blocks: int = 0
@@ -82,8 +89,7 @@ class Plot(NamedTuple):
     """How many of the unused GPUs are to come from the fabric."""
 
 
-@dataclass(slots=True, eq=False)
-class Pledge:
+class Pledge(Struct, eq=False):
     """Capacity that is owed for a window: to a reservation, or to maintenance."""
 
     name: str
@@ -96,7 +102,7 @@ class Pledge:
     """How long after the opening a run that may not borrow can stay."""
     blocks: Blocks | None = None
     """None for maintenance, which takes its hosts whole and never moves."""
-    hosts: dict[str, HostSet] = field(default_factory=dict)
+    hosts: dict[str, HostSet] = {}
     laid_out: bool = True
     """False where a reservation is only a number of GPUs."""
     floats: bool = False
@@ -105,15 +111,15 @@ class Pledge:
     """Hosts where it may not, because their fabric's qualification ends before its window does."""
     device: str = ""
     domain: HostSet = 0
-    plots: "dict[Bin, Plot]" = field(default_factory=dict)
-    spare: "dict[Bin, Amount]" = field(default_factory=dict)
+    plots: "dict[Bin, Plot]" = {}
+    spare: "dict[Bin, Amount]" = {}
     idle: HostSet = 0
     """Hosts with an untaken block."""
     untaken: int = 0
     homeless: int = 0
     """Untaken blocks that lie nowhere: the pool is oversold, or something failed."""
-    holds: "dict[Hold, None]" = field(default_factory=dict)
-    pending: "dict[Hold, None]" = field(default_factory=dict)
+    holds: "dict[Hold, None]" = {}
+    pending: "dict[Hold, None]" = {}
     """Those of its holds that are not yet running."""
     gpus_held: int = 0
 
@@ -121,7 +127,7 @@ class Pledge:
         return self.floats and self.device in bin.reach and not self.barred >> bin.index & 1
 
 
-class Share(NamedTuple):
+class Share(Struct, frozen=True, gc=False):
     """What a hold has on one host."""
 
     gpus: int = 0
@@ -147,8 +153,7 @@ class Phase(Enum):
     """Seen gone; the handover is not over."""
 
 
-@dataclass(slots=True, eq=False)
-class Hold:
+class Hold(Struct, eq=False):
     """GPUs that a job has, or is about to have. Times at which they come free include the handover."""
 
     ticket: Ticket
@@ -159,9 +164,9 @@ class Hold:
     """A start promise rests on it, so nobody may take its place."""
     heed: Heed = Heed.ALL
     device: str = ""
-    shares: "dict[Bin, Share]" = field(default_factory=dict)
-    amounts: "dict[Bin, Amount]" = field(default_factory=dict)
-    gpus: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    shares: "dict[Bin, Share]" = {}
+    amounts: "dict[Bin, Amount]" = {}
+    gpus: dict[str, tuple[str, ...]] = {}
     starts: Instant = 0
     """For a claim, when those in its way will have left."""
     ready_by: Instant = 0
@@ -213,7 +218,7 @@ class Hold:
         if lent and self.lead <= pledge.within:
             return self.warn_from + self.lead > needed_by
         # It is safe only while the last moment for its notice is still to come.
-        return max(now + 1, self.starts + 1, self.warn_from) + self.lead > needed_by
+        return max(now + 1, self.ready_by + 1, self.warn_from) + self.lead > needed_by
 
     def heeds(self, pledge: Pledge, now: Instant) -> bool:
         if self.heed is Heed.ALL:

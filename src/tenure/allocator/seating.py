@@ -83,7 +83,7 @@ class Seating:
     ) -> Clearing | None:
         hold = attempt.hold
         island, keep = bin.islands[hold.device], gone
-        if attempt.local:
+        if not self._may_move(attempt, bin):
             cards = self.hardware.switch_of[bin].cards.values()
             pooled += sum(
                 c.movable and not c.holder and c.model == hold.device and c.at != bin.name for c in cards
@@ -155,14 +155,15 @@ class Seating:
         if not pooled:
             return True
         hold = attempt.hold
-        island, switch = bin.islands[hold.device], self.hardware.switch_of[bin]
         # The hold's own cards are not named yet, so they still look idle.
         already = hold.shares.get(bin, _NO_SHARE).pooled
-        if (attempt.local or not (hold.pledge or switch.has_time)) and self.moves(
-            bin, hold.device, already + pooled
-        ):
+        if not self._may_move(attempt, bin) and self.moves(bin, hold.device, already + pooled):
             return False
+        island = bin.islands[hold.device]
         return island.holds_up(island.held + pooled)
+
+    def _may_move(self, attempt: Attempt, to: Bin) -> bool:
+        return not attempt.local and (attempt.hold.pledge is not None or self.hardware.switch_of[to].has_time)
 
     def _clear(self, attempt: Attempt, bin: Bin, gpus: int, pooled: int) -> bool:
         hold = attempt.hold

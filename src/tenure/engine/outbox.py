@@ -1,7 +1,7 @@
 """The events and commands of the step under way. Every event changes the state as it is recorded."""
 
 from tenure.engine.messages import Command
-from tenure.engine.state import State
+from tenure.engine.state import FOLDS, State
 from tenure.model.events import Event, PrerequisiteChanged, Standing
 
 
@@ -14,7 +14,8 @@ class Outbox:
         """Something bearing on capacity was recorded, and the allocator has yet to hear of it."""
 
     def record(self, event: Event) -> None:
-        self.state.apply(event)
+        if fold := FOLDS.get(type(event)):
+            fold(self.state, event)
         self.events.append(event)
 
     def record_change(self, event: Event) -> None:

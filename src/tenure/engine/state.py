@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+from msgspec import Struct
+
 from tenure.allocator.fairshare import FairShare
 from tenure.allocator.records import size_of
 from tenure.engine.stages import Stage, advance
@@ -16,8 +18,7 @@ from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
 
 
-@dataclass(slots=True, eq=False)
-class JobState:
+class JobState(Struct, eq=False):
     spec: Job
     submitted: Instant
     stage: Stage = Stage.SUBMITTED
@@ -95,7 +96,7 @@ class State:
         return max(deadlines, default=-FOREVER)
 
     def apply(self, event: e.Event) -> None:
-        if fold := _FOLDS.get(type(event)):
+        if fold := FOLDS.get(type(event)):
             fold(self, event)
 
     def _move(self, name: str, fact: type[e.Event] | e.Ending) -> JobState:
@@ -236,7 +237,7 @@ class State:
         fabric.resolving.discard(event.gpu)
 
 
-_FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
+FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.Opened: State._opened,
     e.LeaderStarted: State._leader,
     e.JobSubmitted: State._submitted,

@@ -46,17 +46,20 @@ class Dues:
         Returns the jobs that were still due when their window closed. They are due no longer.
         """
         unserved: list[tuple[Entry, Due]] = []
+        alarms = self._alarms
         while self.now < to:
-            self._end_instant()
-            self.now = min(to, self._alarms[0][0]) if self._alarms else to
-            while self._alarms and self._alarms[0][0] <= self.now:
-                unserved += self._turn_windows(heappop(self._alarms)[2])
+            if self.changed or self._judged:
+                self._end_instant()
+            self.now = alarms[0][0] if alarms and alarms[0][0] < to else to
+            while alarms and alarms[0][0] <= self.now:
+                unserved += self._turn_windows(heappop(alarms)[2])
         return unserved
 
     def judge(self, line: Line) -> None:
         del self.changed[line]
-        line.judge(self.now)
-        self._judged[line] = None
+        if line.waiting:
+            line.judge(self.now)
+            self._judged[line] = None
 
     def still_due(self) -> Iterator[tuple[Entry, Due]]:
         """Ends the current instant, and gives the jobs that are due and have not started."""
@@ -117,8 +120,8 @@ class Dues:
         return alarm
 
     def _end_instant(self) -> None:
-        while self.changed:
-            self.judge(next(iter(self.changed)))
+        for line in list(self.changed):
+            self.judge(line)
         for line in self._judged:
             if line.due and (due := line.due[-1].due) and due.at == self.now < due.deadline:
                 self._alarm(due.deadline, line)

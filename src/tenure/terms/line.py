@@ -1,9 +1,10 @@
 """Promise 1, in time: the line in which a tenant's jobs wait for its reservations, and who in it is due."""
 
 from bisect import bisect_left, insort
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Final
+
+from msgspec import Struct
 
 from tenure.model.job import Job
 from tenure.model.time import FOREVER, Duration, Instant
@@ -11,8 +12,7 @@ from tenure.terms.amount import Amount
 from tenure.terms.blocks import Blocks, Room, Usage
 
 
-@dataclass(slots=True, eq=False)
-class Due:
+class Due(Struct, eq=False):
     at: Instant
     deadline: Instant
     """`FOREVER` in a class that promises no start."""
@@ -24,8 +24,7 @@ class Due:
         return self.deadline >= self.blocks.closes
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     """A job that some reservation of its line covers."""
 
     job: Job
@@ -33,9 +32,10 @@ class Entry:
     """Priority, then order of submission. A job that is interrupted comes back to the same place."""
     covered_by: list[Blocks]
     line: "Line"
+    waits: bool = False
     due: Due | None = None
     under: Blocks | None = None
-    held: dict[str, Amount] = field(default_factory=dict)
+    held: dict[str, Amount] = {}
 
 
 _place: Final = attrgetter("place")
@@ -57,12 +57,13 @@ class Line:
         """In the order in which they fell due."""
 
     def join(self, entry: Entry) -> None:
+        entry.waits = True
         insort(self.waiting, entry, key=_place)
 
     def leave(self, entry: Entry) -> None:
-        index = bisect_left(self.waiting, entry.place, key=_place)
-        if index < len(self.waiting) and self.waiting[index] is entry:
-            del self.waiting[index]
+        if entry.waits:
+            entry.waits = False
+            del self.waiting[bisect_left(self.waiting, entry.place, key=_place)]
         if entry.due:
             self.due.remove(entry)
             entry.due = None
@@ -86,8 +87,6 @@ class Line:
         """
         while self.due and (last := self.due[-1].due) and last.at == now:
             self.due.pop().due = None
-        if not self.waiting:
-            return
         rooms = self._rooms(now)
         for entry in self.waiting:
             if not rooms:

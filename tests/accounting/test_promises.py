@@ -30,9 +30,20 @@ def test_a_late_start_names_its_cause_and_is_credited_from_the_deadline():
         45 * MINUTE,
         (1, 3),
     )
-    assert broken.cause.startswith("started 45m after its deadline; it waited on capacity")
+    assert broken.cause == "started 45m after its deadline (why it waited: too few GPUs are free)"
     assert credits(statement, "a") == [("late", 45, "start.late_credit")]
     assert statement.scorecard.start_promises == Tally(made=1, broken=1)
+
+
+def test_a_reason_from_before_the_job_fell_due_is_not_given_as_the_cause():
+    shut = Refusal(Reason.WINDOW_NOT_OPEN, "tenants.a.reservations", "an open window", "a later one")
+    stream = owner(opens=30).add(e.JobWaiting, 10, "j", shut).start(60, "j", under="a-1")
+    assert [each.cause for each in stream.statement().broken] == ["started 25m after its deadline"]
+
+
+def test_a_job_that_still_waits_is_late_for_the_reason_at_the_close():
+    (broken,) = owner().add(e.JobWaiting, 60, "j", FULL).statement(60).broken
+    assert broken.cause.endswith("(why it waited: too few GPUs are free)")
 
 
 def test_a_job_is_not_due_while_its_reservation_is_full():

@@ -10,6 +10,7 @@ from tenure.model import events as ev
 from tenure.model.pool import Host
 from tests.evidence.editing import failures, members_of, rows, signed_again, with_rows, zipped
 from tests.evidence.history import CONTRACT, POOL, at, finish, morning, start, submit, write
+from tests.rehearsal import scenes
 
 LINES = "invoice-lines.jsonl"
 
@@ -150,3 +151,21 @@ def test_default_file_is_in_this_folder_whatever_the_tenants_name(tenure, tmp_pa
     written = json.loads(tenure("export", ".", "--tenant", "../up", "--json").stdout)["packet"]
     assert written == "evidence-..%2Fup.zip"
     assert not failures(tmp_path / written)
+
+
+def test_waiting_job_learns_neither_who_is_in_its_way_nor_for_how_long(tenure, export, tmp_path):
+    jobs = """
+        secret-1 b burst limit: 3h, runtime: 3h
+        secret-2 b burst limit: 3h, runtime: 3h
+        mine a burst at: 10m
+    """
+    (tmp_path / "busy.yaml").write_text(scenes.text(jobs, top="end: 30m"))
+    told = json.loads(tenure("rehearse", tmp_path / "busy.yaml", "--out", tmp_path, "--json").stdout)
+    mine = told["jobs"][-1]
+    assert "secret-1" in mine["refusal"]["found"]
+    assert mine["estimated_start"] == "2026-01-01T03:00:00Z"
+
+    part = export(tmp_path / "evidence.zip", "a")
+    assert [word for word in (b"secret", b"estimate") if word in b"".join(members_of(part).values())] == []
+    story = tenure("why", "mine", part).stdout
+    assert ("Because" in story, "(withheld)" in story) == (True, False)

@@ -105,6 +105,7 @@ def job_document(job: JobRecord) -> Document:
         "reason": str(job.reason) if job.reason else None,
         "refusal": to_builtins(job.reason),
         "due": _time(job.due),
+        "estimated_start": _time(job.estimate),
         "judged_by": job.judged_by,
         "excluded": {host: each.layer.value for each in job.excluded for host in each.hosts},
         "stages": _stages(job.stages),

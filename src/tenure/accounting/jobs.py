@@ -150,7 +150,7 @@ class Jobs:
         self._leave(story, "refused", event.at, number)
 
     def _waiting(self, event: e.JobWaiting, number: int) -> None:
-        self._story(event.job, "waiting", number).refusal = event.refusal
+        self._story(event.job, "waiting", number).wait(event)
 
     def _dropped(self, event: e.JobDropped, number: int) -> None:
         self._leave(self._story(event.job, "waiting", number), event.state, event.at, number)

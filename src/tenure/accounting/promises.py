@@ -5,6 +5,7 @@ from functools import cache
 from tenure.accounting.story import Blame, Delay, OpenRun, Story
 from tenure.model.events import RunStarted
 from tenure.model.job import Job
+from tenure.model.refusal import REASONS
 from tenure.model.statement import BrokenPromise, Promise, Verdict
 from tenure.model.time import Duration, Instant, format_duration
 from tenure.terms.eligibility import Site, needs_of
@@ -35,8 +36,10 @@ def miss_start(story: Story, delay: Delay, outcome: str) -> None:
     """`outcome` says what ended the delay, as in "started" or "was cancelled"."""
     late = delay.until - delay.deadline
     cause = f"{outcome} {format_duration(late)} after its deadline" if late else f"{outcome} at its deadline"
-    if story.refusal:
-        cause += f"; it waited on {story.refusal}"
+    # What held it up before it fell due is not why it was late.
+    due = story.run.due if story.run else story.due
+    if wait := story.waited_since(delay.deadline if due is None else due):
+        cause += f" (why it waited: {REASONS[wait.refusal.reason]})"
     story.delays += (delay,)
     where = clause(story.spec.service_class, "start.within")
     _break(story, "start", delay.deadline, where, cause, delay.events, late)

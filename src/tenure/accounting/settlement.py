@@ -108,4 +108,5 @@ def _record(story: Story, lines: tuple[InvoiceLine, ...]) -> JobRecord:
         story.broken,
         lines,
         story.event,
+        story.estimate,
     )

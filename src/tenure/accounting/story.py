@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from tenure.model.contract import ServiceClass
-from tenure.model.events import Cause, Ending, RunStarted, Step
+from tenure.model.events import Cause, Ending, JobWaiting, RunStarted, Step
 from tenure.model.job import Job
 from tenure.model.refusal import Exclusion, Refusal
 from tenure.model.statement import BrokenPromise, Kind, Notice, Span, Stage, State, Verdict
@@ -99,6 +99,7 @@ class Story(Struct):
     granted: dict[str, tuple[str, ...]] | None = None
     excluded: tuple[Exclusion, ...] = ()
     refusal: Refusal | None = None
+    last_wait: JobWaiting | None = None
     judged: Stage | None = None
     judged_by: str | None = None
     broken: tuple[BrokenPromise, ...] = ()
@@ -107,6 +108,19 @@ class Story(Struct):
     since: Instant = 0
     reported: bool = False
     """Whether its present process has said anything of itself."""
+
+    def wait(self, event: JobWaiting) -> None:
+        self.refusal, self.last_wait = event.refusal, event
+
+    def waited_since(self, at: Instant) -> JobWaiting | None:
+        """The last record of its present wait, unless that is older than `at`."""
+        wait = self.last_wait
+        return wait if wait and wait.refusal is self.refusal and wait.at >= at else None
+
+    @property
+    def estimate(self) -> Instant | None:
+        wait = self.last_wait
+        return wait.estimate if wait and wait.refusal is self.refusal and self.state == "waiting" else None
 
     def report(self, run: OpenRun, step: Step, at: Instant) -> None:
         self.reported = True

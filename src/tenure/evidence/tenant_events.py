@@ -7,9 +7,7 @@ from msgspec.structs import replace
 
 from tenure.model import events as ev
 from tenure.model.contract import Tenant
-from tenure.model.refusal import Reason, Refusal
-
-WITHHELD: Final = "(withheld)"
+from tenure.model.refusal import WITHHELD, Reason, Refusal
 
 # These compare a job with its tenant's own terms. The others describe what else is in the pool.
 _OWN_REASONS: Final = frozenset(
@@ -60,7 +58,8 @@ class _View:
             case ev.JobRefused():
                 yield replace(event, refusal=_own_part(event.refusal), screening=None)
             case ev.JobWaiting():
-                yield replace(event, refusal=_own_part(event.refusal))
+                # An estimate tells of the limits of the others' runs, and of who else waits.
+                yield replace(event, refusal=_own_part(event.refusal), estimate=None)
             case ev.GrantIssued():
                 yield replace(event, grant=self._grant(event.grant))
             case ev.GrantVoided():

@@ -1,6 +1,7 @@
 """Why a job was refused, or why it waits."""
 
 from enum import StrEnum
+from typing import Final
 
 from msgspec import Struct
 
@@ -28,6 +29,32 @@ class Reason(StrEnum):
     UNKNOWN_EFFECT = "unknown_effect"
 
 
+REASONS: Final = {
+    Reason.CLASS_NOT_ALLOWED: "its tenant may not use this class",
+    Reason.NOT_COVERED: "no reservation covers it",
+    Reason.NO_ELIGIBLE_HOST: "no host is eligible",
+    Reason.NEVER_FITS: "it could never fit",
+    Reason.PROMISE_IMPOSSIBLE: "its start promise could not be kept",
+    Reason.TENANT_CAP: "its tenant is at a cap",
+    Reason.WINDOW_NOT_OPEN: "its reservation's window is not open",
+    Reason.RESERVATION_FULL: "its reservation is full",
+    Reason.BEHIND_IN_LINE: "another job is ahead in line",
+    Reason.CAPACITY: "too few GPUs are free",
+    Reason.TOPOLOGY: "the free GPUs are not in the shape it needs",
+    Reason.UNSAFE_LOAN: "the idle GPUs are reserved, and could not be given back in time",
+    Reason.SET_ASIDE: "the free GPUs are set aside for a job ahead of it",
+    Reason.RECLAIMING: "GPUs are being taken back for it",
+    Reason.NOT_SEEN_GONE: "the last holder of its GPUs has not been seen gone",
+    Reason.MOVING: "GPUs are being moved",
+    Reason.PREREQUISITE: "a prerequisite does not hold",
+    Reason.UNKNOWN_EFFECT: "an effect on the fabric is unknown",
+}
+
+
+WITHHELD: Final = "(withheld)"
+"""Stands in one tenant's packet for what would tell of the others."""
+
+
 class Refusal(Struct, frozen=True, gc=False):
     """A stable code, the clause behind it, and both sides of the comparison."""
 
@@ -35,6 +62,10 @@ class Refusal(Struct, frozen=True, gc=False):
     clause: str
     needed: str
     found: str
+
+    @property
+    def withheld(self) -> bool:
+        return self.found == WITHHELD
 
     def __str__(self) -> str:
         return f"{self.reason}: needs {self.needed}; found {self.found} ({self.clause})"

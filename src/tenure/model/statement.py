@@ -175,6 +175,8 @@ class JobRecord(Struct, frozen=True, gc=False):
     lines: tuple[InvoiceLine, ...]
     event: int
     """Its submission."""
+    estimate: Instant | None
+    """When it may start, if it still waits. Never a promise."""
 
 
 class Effect(Struct, frozen=True, kw_only=True):

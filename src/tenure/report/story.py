@@ -7,33 +7,12 @@ from msgspec import Struct
 
 from tenure.model import events as ev
 from tenure.model.job import Job
-from tenure.model.refusal import Reason, Refusal
+from tenure.model.refusal import REASONS, Refusal
 from tenure.model.statement import StageName
 from tenure.model.time import Instant
 from tenure.report.marks import Tone
 from tenure.report.unknowns import describe
 from tenure.report.words import count, duration, moment, some
-
-REASONS: Final = {
-    Reason.CLASS_NOT_ALLOWED: "its tenant may not use this class",
-    Reason.NOT_COVERED: "no reservation covers it",
-    Reason.NO_ELIGIBLE_HOST: "no host is eligible",
-    Reason.NEVER_FITS: "it could never fit",
-    Reason.PROMISE_IMPOSSIBLE: "its start promise could not be kept",
-    Reason.TENANT_CAP: "its tenant is at a cap",
-    Reason.WINDOW_NOT_OPEN: "its reservation's window is not open",
-    Reason.RESERVATION_FULL: "its reservation is full",
-    Reason.BEHIND_IN_LINE: "another job is ahead in line",
-    Reason.CAPACITY: "too few GPUs are free",
-    Reason.TOPOLOGY: "the free GPUs are not in the shape it needs",
-    Reason.UNSAFE_LOAN: "the idle GPUs are reserved, and could not be given back in time",
-    Reason.SET_ASIDE: "the free GPUs are set aside for a job ahead of it",
-    Reason.RECLAIMING: "GPUs are being taken back for it",
-    Reason.NOT_SEEN_GONE: "the last holder of its GPUs has not been seen gone",
-    Reason.MOVING: "GPUs are being moved",
-    Reason.PREREQUISITE: "a prerequisite does not hold",
-    Reason.UNKNOWN_EFFECT: "an effect on the fabric is unknown",
-}
 
 _CAUSES: Final = {
     ev.Cause.RECLAIM: "a reservation's owner needs the GPUs",
@@ -87,6 +66,8 @@ def size(job: Job) -> str:
 
 
 def explain(refusal: Refusal) -> str:
+    if refusal.withheld:
+        return f"{REASONS[refusal.reason]}."
     return f"{REASONS[refusal.reason]}. Needed: {refusal.needed}. Found: {refusal.found} ({refusal.clause})."
 
 
@@ -99,8 +80,6 @@ class Stories:
 
     def __init__(self, wanted: Callable[[str], bool]) -> None:
         self.lines: dict[str, list[Line]] = {}
-        self.estimates: dict[str, Instant | None] = {}
-        """When each job that has waited was last expected to start."""
         self._wanted = wanted
         self._effects: dict[int, ev.EffectIntended] = {}
         self._excluded: dict[int | None, int] = {}
@@ -157,9 +136,8 @@ class Stories:
                 self._running.pop(event.job, None)
                 text = _ENDINGS[event.ended]
             case ev.JobWaiting():
-                expected = self.estimates[event.job] = event.estimate
                 text = f"Waiting: {explain(event.refusal)}"
-                text += "" if expected is None else f" {estimate(expected)}"
+                text += "" if event.estimate is None else f" {estimate(event.estimate)}"
             case ev.NoticeGiven():
                 other = event.claimant
                 whom = f" for {other}" if other else ""

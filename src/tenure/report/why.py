@@ -11,15 +11,15 @@ from rich.text import Text
 from tenure.accounting.document import broken_document, job_document, line_document
 from tenure.model.events import Event
 from tenure.model.pool import Pool
-from tenure.model.refusal import Reason, Refusal
+from tenure.model.refusal import REASONS, Reason, Refusal
 from tenure.model.statement import JobRecord, Statement, Verdict
-from tenure.model.time import Instant, format_instant
+from tenure.model.time import format_instant
 from tenure.report import invoice, words
 from tenure.report.console import console, figures, heading, styled, table, verdict
 from tenure.report.fabric import Gpu
 from tenure.report.marks import Tone
 from tenure.report.reading import Reading
-from tenure.report.story import REASONS, Line, estimate, size
+from tenure.report.story import Line, estimate, size
 from tenure.report.terminal import provenance
 from tenure.report.unknowns import Unknown, unknowns
 
@@ -37,8 +37,6 @@ class Why(Struct, frozen=True):
     statement: Statement
     job: JobRecord
     story: list[Line]
-    estimate: Instant | None
-    """When a job that still waits is expected to start."""
     gpus: list[Gpu]
     """The pooled GPUs that were ever its own, or that hold it up."""
     unknowns: list[Unknown]
@@ -58,10 +56,7 @@ def why(pool: Pool, statement: Statement, job: JobRecord, events: Iterable[Event
         if held_up or each.job == name or (waiting and each.gpu in own)
     ]
     own |= {each.gpu for each in doubts}
-    expected = reading.stories.estimates.get(name) if waiting else None
-    return Why(
-        statement, job, reading.stories.lines[name], expected, [g for g in gpus if g.name in own], doubts
-    )
+    return Why(statement, job, reading.stories.lines[name], [g for g in gpus if g.name in own], doubts)
 
 
 def why_document(answer: Why) -> dict[str, Any]:
@@ -71,7 +66,6 @@ def why_document(answer: Why) -> dict[str, Any]:
         "provenance": answer.statement.provenance,
         **job_document(job),
         "waited_for": job.waited_for,
-        "estimated_start": None if answer.estimate is None else format_instant(answer.estimate),
         "exclusions": job.excluded,
         "notices": [
             {
@@ -143,17 +137,16 @@ def _print_refusal(out: Console, answer: Why, refusal: Refusal) -> None:
     title = {"refused": "Why it was refused", "waiting": "Why it waits"}.get(
         answer.job.state, "Why it waited"
     )
-    rows = [
-        ("Because", f"{REASONS[refusal.reason]} ({refusal.reason})"),
-        ("Needed", refusal.needed),
-        ("Found", refusal.found),
-        ("Clause", refusal.clause),
-    ]
+    rows = [("Because", f"{REASONS[refusal.reason]} ({refusal.reason})")]
+    if refusal.withheld:
+        rows.append(("Details", "left out of one tenant's packet, as they tell of the others"))
+    else:
+        rows += [("Needed", refusal.needed), ("Found", refusal.found), ("Clause", refusal.clause)]
     if answer.job.due is not None:
         rows.append(("Due since", words.moment(answer.job.due)))
     out.print(heading(title), table(Column(style="dim", no_wrap=True), "", rows=rows))
-    if answer.estimate is not None:
-        out.print(estimate(answer.estimate))
+    if answer.job.estimate is not None:
+        out.print(estimate(answer.job.estimate))
 
 
 def _print_unknown(out: Console, unknown: Unknown) -> None:

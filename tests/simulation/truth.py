@@ -143,11 +143,14 @@ def judge_convergence(world):
     in_doubt = any(each.quarantined for each in state.fabrics.values())
     pledged_for_ever = any(each.closes is None for each in world.scenario.contract.reservations)
     for name, job in state.jobs.items():
-        # One that is behind another in line names that job, which is judged in its turn.
         reason = waiting[name].reason
-        if not (in_doubt and reason in (Reason.UNKNOWN_EFFECT, Reason.BEHIND_IN_LINE)) and not (
-            reason is Reason.UNSAFE_LOAN and pledged_for_ever
-        ):
+        # One that is behind another in line names that job, which is judged in its turn.
+        excused = (
+            (reason is Reason.UNKNOWN_EFFECT and in_doubt)
+            or (reason is Reason.UNSAFE_LOAN and pledged_for_ever)
+            or (reason is Reason.BEHIND_IN_LINE and any(other in waiting[name].found for other in state.jobs))
+        )
+        if not excused:
             assert not _starts_alone(world, job.spec, end), f"{name} waits for {waiting[name]}"
 
 

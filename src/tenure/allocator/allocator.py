@@ -2,37 +2,29 @@
 
 from collections.abc import Callable, Mapping
 from itertools import count
-from typing import Final
 
-from tenure.allocator.admission import Admission, Screening, describe
+from tenure.allocator.admission import Admission, Screening
 from tenure.allocator.backlog import Backlog
 from tenure.allocator.baselines import POLICIES, Static
 from tenure.allocator.bins import Bin
 from tenure.allocator.booking import Booking
 from tenure.allocator.capacity import Capacity
-from tenure.allocator.desk import Desk
 from tenure.allocator.earmarks import Earmarks
 from tenure.allocator.fairshare import FairShare
 from tenure.allocator.hardware import Hardware
-from tenure.allocator.layout import Layout, blocks_of
-from tenure.allocator.outside import Outside
+from tenure.allocator.layout import Layout
 from tenure.allocator.planner import Planner
 from tenure.allocator.pooled import Wiring
-from tenure.allocator.promotion import Promotion
-from tenure.allocator.reasons import Reasons
-from tenure.allocator.records import Hold, Orders, Phase, Pledge, Share, Ticket
-from tenure.allocator.seating import Attempt, Seating
-from tenure.allocator.windows import Windows
+from tenure.allocator.records import Hold, Orders, Phase, Share, Ticket
+from tenure.allocator.rounds import Rounds
+from tenure.allocator.seating import Seating
 from tenure.model.events import RunStarted
 from tenure.model.job import Job
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.time import FOREVER, Instant, format_duration
+from tenure.model.time import Instant
 from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
-from tenure.terms.line import Line
 from tenure.terms.notice import CLOSING_NOTICE
-
-_MOST_ROUNDS: Final = 100_000
 
 
 class Allocator:
@@ -63,30 +55,18 @@ class Allocator:
         seating = Seating(
             layout, self.hardware, self.earmarks, movable=kind.lends, counts_only=not kind.lays_out
         )
-        self.desk = Desk(Planner(seating), self.fair, orders, self._enqueue)
-        self.policy = kind(self.desk, self.tickets, self._dequeue)
+        self.rounds = rounds = Rounds(Planner(seating), self.backlog, dues, fair, orders, kind, self.tickets)
+        self.desk, self.policy, self.promotion = rounds.desk, rounds.policy, rounds.promotion
+        self.reasons, self.decide = rounds.reasons, rounds.decide
         if isinstance(self.policy, Static):
             self.policy.sort_key = sort_key
-        self.outside = Outside(self.desk, self.policy, self.backlog, self._dequeue)
-        self.promotion = Promotion(self.desk, self.policy)
-        self.reasons = Reasons(self.outside)
         self._order = count()
-        self._joining: list[Ticket] = []
-        self._promised: list[Ticket] = []
-        self._to_serve: dict[Line, None] = {}
 
     def open(self) -> None:
         """Lays out the reservations. After a restart, call it once the runs that stand have been restored."""
         if self.policy.lays_out:
             self.booking.lay_out()
-        self.windows = Windows(self.desk, self.booking, self._window_closed)
-        self.windows.homeless = {
-            each: None for each in self.booking.pledges if each.homeless and each.laid_out
-        }
-        self.capacity.suspect.update(dict.fromkeys(bin for bin in self.capacity.bins if bin.holds))
-        self._to_serve = dict.fromkeys(self.dues.lines.values())
-
-    # What happened.
+        self.rounds.open(self.booking)
 
     def advance(self, now: Instant) -> None:
         self.capacity.now = now
@@ -106,7 +86,7 @@ class Allocator:
             self.orders.refuse(ticket, refusal)
         elif ticket.outside is ticket.want and ticket.want.terms.within is not None:
             ticket.deadline = at + ticket.want.terms.within
-            self._promised.append(ticket)
+            self.rounds.promised.append(ticket)
         else:
             self.orders.admit(ticket)
             self.enrol(ticket)
@@ -129,7 +109,7 @@ class Allocator:
 
     def enrol(self, ticket: Ticket) -> None:
         self.tickets[ticket.job.name] = ticket
-        self._enqueue(ticket)
+        self.rounds.enqueue(ticket)
 
     def resume(self, job: Job, promised_at: Instant | None) -> None:
         """Takes over a job that was waiting before a restart."""
@@ -191,7 +171,7 @@ class Allocator:
 
     def _prepare_for_close(self, hold: Hold) -> None:
         if hold.pledge and hold.ticket.hold is hold:
-            self.windows.prepare_for_close(hold, hold.pledge)
+            self.rounds.windows.prepare_for_close(hold, hold.pledge)
 
     def saved(self, name: str) -> None:
         self._hold(name).saved = self.capacity.now
@@ -205,9 +185,12 @@ class Allocator:
         hold = self._hold(name)
         if ticket.entry and not hold.pledge:
             self.promotion.overflowing.get(ticket.entry.line, {}).pop(ticket, None)
+        switches = self.hardware.switches_under(hold) if hold.pledge and self.hardware.cards else ()
         self.desk.release(hold)
+        for switch in switches:
+            self.hardware.weigh_anchors(switch)
         if waits_again:
-            self._enqueue(ticket)
+            self.rounds.enqueue(ticket)
         else:
             del self.tickets[name]
 
@@ -216,11 +199,11 @@ class Allocator:
 
     def cancel(self, name: str) -> None:
         """Forgets a job that is not running."""
-        self._promised = [each for each in self._promised if each.job.name != name]
+        self.rounds.promised = [each for each in self.rounds.promised if each.job.name != name]
         if ticket := self.tickets.pop(name, None):
             if ticket.hold:
                 self.desk.revoke(ticket.hold, "the job was cancelled")
-            self._dequeue(ticket)
+            self.rounds.dequeue(ticket)
 
     def _hold(self, name: str) -> Hold:
         hold = self.tickets[name].hold
@@ -273,144 +256,5 @@ class Allocator:
             self.capacity.suspect[bin] = None
             self.earmarks.drop_on(bin)
 
-    # What to do about it.
-
     def next_wake(self) -> Instant:
         return min(self.desk.timers.next, self.dues.next_alarm())
-
-    def decide(self) -> None:
-        """Timers, promotions, claims, due jobs, promised ones; the backlog only once those are settled."""
-        desk, dues, capacity, timers = self.desk, self.dues, self.capacity, self.desk.timers
-        for _ in range(_MOST_ROUNDS):
-            if timers.next <= capacity.now:
-                timers.fire(capacity.now)
-            if desk.freed or capacity.suspect:
-                self._use_freed_room()
-            if dues.changed and self.promotion.overflowing:
-                for line in list(dues.changed):
-                    self.promotion.promote(line)
-            if desk.to_review:
-                desk.review_claims()
-            if dues.changed or self._to_serve:
-                self._serve_lines()
-            if self._joining:
-                self._join_backlog()
-            if self._promised:
-                self._serve_promised()
-            stirred = desk.freed or desk.to_review or self._to_serve or self._joining or capacity.suspect
-            if not (stirred or dues.changed or timers.next <= capacity.now):
-                if not self.backlog.worth_a_look or self.outside.awaits_placements:
-                    self.outside.awaits_placements = False
-                    return
-                self.outside.serve()
-        raise RuntimeError("the allocator keeps changing its mind")
-
-    def _use_freed_room(self) -> None:
-        desk = self.desk
-        freed, desk.freed = desk.freed, 0
-        if self.capacity.suspect or self.windows.in_trouble:
-            self.windows.heal(retry=bool(freed))
-        if not freed:
-            return
-        if self.backlog.queues:
-            self.backlog.unblock()
-            self.earmarks.room_freed()
-        if self.policy.stalled:
-            self._to_serve |= self.policy.stalled
-        if desk.claims:
-            desk.review_claims()
-            self.capacity.refresh()
-            for claim in list(desk.claims):
-                if self.capacity.free[claim.device].at_least(claim.want.workers[-1]) & freed:
-                    self._start_elsewhere(claim)
-
-    def _start_elsewhere(self, claim: Hold) -> None:
-        """A claimant takes free GPUs if they turn up before its victims have left."""
-        desk, pledge = self.desk, claim.pledge
-        if claim not in desk.claims or (pledge and len(pledge.pending) > 1):
-            return
-        mark, hold = desk.journal.mark(), desk.hold(claim.ticket, pledge, Phase.GRANTED)
-        desk.seating.unseat(claim)
-        attempt = Attempt(hold, self.capacity.now)
-        if desk.planner.on_free_gpus(attempt) and self.hardware.ready_at(hold, hold.starts) == hold.starts:
-            desk.withdraw(claim)
-            desk.freed = -1
-            desk.commit(attempt)
-        else:
-            desk.journal.undo(mark)
-
-    def _serve_lines(self) -> None:
-        dues, lines = self.dues, self._to_serve
-        for line in list(dues.changed):
-            before = line.due.copy()
-            dues.judge(line)
-            if line.waiting or self.policy.stalled:
-                lines[line] = None
-            for entry in before:
-                if not entry.due:
-                    self._enqueue(self.tickets[entry.job.name])
-        self._to_serve = {}
-        in_order = sorted(lines, key=_first_due) if self.policy.stalled else lines
-        for line in in_order:
-            self.policy.stalled.pop(line, None)
-            if line.waiting:
-                self.policy.serve(line)
-
-    def _enqueue(self, ticket: Ticket) -> None:
-        self._joining.append(ticket)
-        if ticket.entry:
-            self._to_serve[ticket.entry.line] = None
-            self.policy.joined(ticket)
-
-    def _join_backlog(self) -> None:
-        joining, self._joining = self._joining, []
-        for ticket in joining:
-            if ticket.hold or ticket in self.backlog or ticket.job.name not in self.tickets:
-                continue
-            entry = ticket.entry
-            covered = entry is not None and any(each in entry.line.reservations for each in entry.covered_by)
-            if ticket.deadline is not None and self._keep_promise(ticket, ticket.deadline):
-                continue
-            if ticket.outside and (self.policy.lends or not covered):
-                ticket.deadline = None
-                self.backlog.add(ticket, ticket.outside, overflow=covered)
-            elif not covered:
-                del self.tickets[ticket.job.name]
-                self.orders.expire(ticket)
-
-    def _dequeue(self, ticket: Ticket) -> None:
-        self.backlog.remove(ticket)
-        if self.earmarks.of and self.earmarks.drop(ticket):
-            self.backlog.unblock()
-
-    def _keep_promise(self, ticket: Ticket, deadline: Instant) -> bool:
-        attempt = self.outside.plan_promised(ticket, ticket.want, deadline)
-        if attempt:
-            self.desk.commit(attempt)
-        return attempt is not None
-
-    def _serve_promised(self) -> None:
-        promised, self._promised = self._promised, []
-        for ticket in sorted(promised, key=lambda t: (-t.want.rank[0], -t.want.rank[1], t.order)):
-            terms, within = ticket.want.terms, ticket.want.terms.within or 0
-            if attempt := self.outside.plan_promised(ticket, ticket.want, ticket.deadline or 0):
-                self.tickets[ticket.job.name] = ticket
-                self.orders.admit(ticket)
-                self.desk.commit(attempt)
-                continue
-            needed = f"{describe(ticket.want)} within {format_duration(within)}"
-            found = self.orders.why(ticket).found
-            self.orders.refuse(
-                ticket, Refusal(Reason.PROMISE_IMPOSSIBLE, f"classes.{terms.name}.start", needed, found)
-            )
-
-    def _window_closed(self, pledge: Pledge) -> None:
-        own = blocks_of(pledge).reservation
-        for entry in self.dues.lines[own.tenant, own.service_class].waiting:
-            if ticket := self.tickets.get(entry.job.name):
-                self.backlog.remove(ticket)
-                self._joining.append(ticket)
-
-
-def _first_due(line: Line) -> Instant:
-    return line.due[0].due.at if line.due and line.due[0].due else FOREVER

@@ -20,6 +20,7 @@ class Static(Policy):
     def __init__(self, desk: Desk, tickets: dict[str, Ticket], dequeue: Callable[[Ticket], None]) -> None:
         super().__init__(desk, tickets, dequeue)
         self.sort_key: Callable[[str], int] | None = None
+        self._no_room: dict[Pledge, tuple[Ticket, int]] = {}
         self._sorted: dict[Line, list[tuple[int, int, int, Ticket]]] = {}
 
     def joined(self, ticket: Ticket) -> None:
@@ -56,6 +57,8 @@ class Static(Policy):
         blocks, seats = blocks_of(pledge), []
         if ticket.want.gpus > blocks.reservation.blocks * blocks.reservation.gpus - pledge.gpus_held:
             return False
+        if self._no_room.get(pledge) == (ticket, pledge.releases):
+            return False
         size = blocks.size
         left = {
             b: x for b, p in pledge.plots.items() if (x := p.blocks * size - p.used) and (b.names or b.reach)
@@ -65,7 +68,10 @@ class Static(Policy):
             worker, sign = blocks.worker(ticket.job, gpus), -1 if whole and gpus < size & GPUS else 1
             roomy = [(sign * (x & GPUS), bin.index, bin) for bin, x in left.items() if fits(worker, x)]
             if not roomy:
-                return self._stall(line) if pledge.homeless or self.desk.hardware.closed else False
+                if pledge.homeless or self.desk.hardware.closed:
+                    return self._stall(line)
+                self._no_room[pledge] = (ticket, pledge.releases)
+                return False
             seats.append(min(roomy)[2])
             left[seats[-1]] -= worker
         return self.place(ticket, pledge, seats) or self._stall(line)

@@ -191,8 +191,7 @@ class Booking:
                 pledge.floats = True
                 pledge.within -= move
                 for switch in switches:
-                    switch.reserved_moves = max(switch.reserved_moves, move - switch.fabric.timing.ready)
-                    switch.has_time &= pledge.within >= switch.longest_effect
+                    switch.floating[pledge] = move - switch.fabric.timing.ready
 
     def _serves(self, switch: Switch, pledge: Pledge) -> bool:
         """Whether the fabric can bring the reservation GPUs for all of its window."""
@@ -254,12 +253,8 @@ class Booking:
         for bin in list(pledge.plots):
             self.layout.put(pledge, bin, NO_PLOT)
         for switch in self.hardware.switches.values():
-            for card in [each for each in switch.cards.values() if each.anchored]:
-                # Only the layout knows whose anchor it is: it stays if the host is strained without it.
-                card.anchored = bool(card.holder and card.holder.pledge)
-                if any(bin.strained(self.capacity.now) for bin in self.hardware.recount(switch)):
-                    card.anchored = True
-                    self.hardware.recount(switch)
+            switch.floating.pop(pledge, None)
+            self.hardware.weigh_anchors(switch)
 
 
 def _outages(pool: Pool) -> dict[tuple[Instant, Instant], list[str]]:

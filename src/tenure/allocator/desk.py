@@ -101,6 +101,7 @@ class Desk:
         else:
             del pledge.holds[hold]
             pledge.pending.pop(hold, None)
+            pledge.releases += 1
 
     def _grant(self, hold: Hold) -> None:
         self.hardware.assign(hold)

@@ -118,6 +118,16 @@ class Hardware:
                 self._resplit(hold, bin)
         return [bin for bin, old in zip(bins, before, strict=True) if old != (bin.cap, bin.held, bin.reach)]
 
+    def weigh_anchors(self, switch: Switch) -> None:
+        """Frees each anchored card whose host is not strained without it. No reservation needs it."""
+        if switch.wiring.frozen:
+            return
+        for card in [each for each in switch.cards.values() if each.anchored]:
+            card.anchored = bool(card.holder and card.holder.pledge)
+            if any(bin.strained(self.capacity.now) for bin in self.recount(switch)):
+                card.anchored = True
+                self.recount(switch)
+
     def _classify(self, card: Card, wiring: Wiring) -> None:
         if card.at != wiring.attached[card.name]:
             card.at, card.arrived = wiring.attached[card.name], self.capacity.now

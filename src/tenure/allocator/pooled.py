@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tenure.allocator.bins import Bin
-from tenure.allocator.records import Hold, Phase
+from tenure.allocator.records import Hold, Phase, Pledge
 from tenure.model.pool import Fabric
 from tenure.model.time import FOREVER, Duration, Instant
 
@@ -54,10 +54,13 @@ class Switch:
             island.guard = guard
         for host in self.hosts:
             host.islands = self.islands
-        self.reserved_moves: Duration = 0
-        """The longest that moves for reservations can keep the fabric busy."""
-        self.has_time = True
+        self.floating: dict[Pledge, Duration] = {}
+        """Reservations that count on moves here, with the longest that those can keep the fabric busy."""
+
+    @property
+    def has_time(self) -> bool:
         """Whether reservations can afford to wait for one effect of somebody else's."""
+        return all(each.within >= self.longest_effect for each in self.floating)
 
     @property
     def longest_effect(self) -> Duration:
@@ -114,7 +117,7 @@ class Switch:
         # A reservation's moves go first, and its layout keeps time in hand for those of other reservations.
         if not hold.pledge:
             earlier = (h.ready_by - ready for h in self.promised() if h is not hold and not h.pledge)
-            begins = max([begins, *earlier]) + self.reserved_moves
+            begins = max([begins, *earlier]) + max(self.floating.values(), default=0)
         ends = {
             host
             for bin, cards in chosen.items()

@@ -84,6 +84,9 @@ class Reasons:
         if not in_shape:
             found = f"{free} free, but not in that shape{held}"
             return Refusal(Reason.TOPOLOGY, f"{clause}.topology", needed, found)
+        if ticket.entry and ticket.entry.due:
+            found = f"{free} free, but its reservation is short of hosts that can hold its blocks"
+            return Refusal(Reason.CAPACITY, f"tenants.{ticket.job.tenant}.reservations", needed, found)
         bins = (bin for hosts in want.hosts.values() for bin in self.capacity.members(hosts))
         if any(each.plots for bin in bins for each in (bin, *bin.islands.values())):
             found = f"{free} free, but pledged to reservations or maintenance that it could not leave in time"

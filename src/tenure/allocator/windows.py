@@ -19,7 +19,7 @@ class Windows:
     def __init__(self, desk: Desk, booking: Booking, closed: Callable[[Pledge], None]) -> None:
         self.desk, self.booking, self.closed = desk, booking, closed
         self.capacity, self.layout, self.journal = desk.capacity, booking.layout, desk.journal
-        self.homeless: dict[Pledge, None] = {}
+        self.homeless = {each: None for each in booking.pledges if each.homeless and each.laid_out}
         self._strained: dict[Bin, None] = {}
         for pledge in booking.pledges:
             if pledge.closes > self.capacity.now or pledge.holds:

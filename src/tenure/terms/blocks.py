@@ -1,8 +1,7 @@
 """Promise 1, in space: what a reservation covers, and whether a job fits in what is left of it."""
 
 from collections.abc import Callable, Mapping
-from operator import attrgetter, itemgetter
-from typing import Final
+from operator import attrgetter
 
 from tenure.model.contract import Reservation
 from tenure.model.device import share, split
@@ -154,20 +153,27 @@ class Room:
             spare, opened, each = self._spare.copy(), self._opened, self._blocks.worker(job, 0)
             for gpus in sorted(job.workers, reverse=True):
                 worker = gpus + each
-                if roomy := [(x & GPUS, str(seat), seat) for seat, x in spare.items() if fits(worker, x)]:
-                    seat = min(roomy, key=_tightness)[2]
-                elif opened < self._untaken:
+                seat = _tightest(spare, worker) if spare else None
+                if seat is None:
+                    if opened >= self._untaken:
+                        return None
                     seat, opened = opened, opened + 1
-                    spare[seat] = self._blocks.size
-                else:
-                    return None
-                spare[seat] -= worker
-                if not spare[seat]:
-                    del spare[seat]
+                if left := spare.pop(seat, self._blocks.size) - worker:
+                    spare[seat] = left
                 seats.append(seat)
             self._spare, self._opened = spare, opened
         self._gpus_left = gpus_left
         return seats
 
 
-_tightness: Final = itemgetter(0, 1)
+def _tightest(spare: Mapping[Seat, Amount], worker: Amount) -> Seat | None:
+    best, least, gpus = None, 0, worker & GPUS
+    for seat, left in spare.items():
+        has = left & GPUS
+        if (
+            has >= gpus
+            and (best is None or has < least or (has == least and str(seat) < str(best)))
+            and (worker == gpus or fits(worker, left))
+        ):
+            best, least = seat, has
+    return best

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rehearsal.scenes import SAVES, many, owns, play
+from tests.rehearsal.scenes import OVERFLOWS, SAVES, many, owns, play
 
 COSTS = ["name: h1, cost: 1", "name: h2, cost: 2"]
 
@@ -249,3 +249,18 @@ def test_a_victim_that_is_already_leaving_serves_a_second_claimant():
         a=owns("gpus: 4"),
     )
     assert (len(out.notices()), out.starts("a1", "top")) == (1, [7, 7])
+
+
+def test_a_claimant_starts_although_its_victim_goes_back_to_the_head_of_their_line():
+    out = play(
+        """first a reserved gpus: 4
+        wall c fixed gpus: 5, runtime: 3h
+        big a reserved workers: 2, gpus: 3, at: 1m
+        small a reserved gpus: 2, at: 10m""",
+        hosts=2,
+        pool="handover: 1m",
+        a=owns(),
+        reserved=OVERFLOWS,
+        burst="preemption: {notice: 0s}",
+    )
+    assert (out.runs("big")[0], out.starts("small"), out.broken) == ((1, 10, "preempted"), [11], ())

@@ -55,27 +55,23 @@ class Policy:
         """A job has come to wait in its line."""
 
     def serve(self, line: Line) -> None:
-        for blocks in line.open:
-            pledge = self.pledges[blocks]
-            batch = [
-                self.tickets[each.job.name] for each in line.due if each.due and each.due.blocks is blocks
-            ]
-            for hold in list(pledge.pending):
-                # A later judgement in the same instant can hand the room to another job.
-                if hold.ticket not in batch and hold.phase is not Phase.GRANTED:
-                    self.desk.revoke(hold, "another job fell due for its room")
-            if batch:
-                self._serve_batch(line, pledge, batch)
+        for blocks in line.open if line.due else ():
+            due = [self.tickets[each.job.name] for each in line.due if each.due and each.due.blocks is blocks]
+            if due:
+                self._serve_batch(line, self.pledges[blocks], due)
 
     def _serve_batch(self, line: Line, pledge: Pledge, batch: list[Ticket]) -> None:
         for ticket in batch:
             if (hold := ticket.hold) and hold.pledge is not pledge and hold.phase is not Phase.GRANTED:
                 self.desk.revoke(hold, "it fell due under its reservation")
         waiting = [ticket for ticket in batch if not ticket.hold]
-        if waiting and len(waiting) < len(batch) and not self._all_fit(pledge, waiting):
-            for hold in [each for each in pledge.pending if each.phase is not Phase.GRANTED]:
-                self.desk.revoke(hold, "its seat is needed for another due job")
-            waiting = [ticket for ticket in batch if not ticket.hold]
+        # A later judgement in the same instant can find that a claimant is not due after all, as when its own
+        # victim goes back to the head of the line. Its claim stands unless a due job needs the room: were it
+        # dropped, the victim would start again, and the claimant would fall due again, for ever.
+        for hold in sorted(pledge.pending, key=lambda each: each.ticket in batch) if pledge.pending else ():
+            if waiting and hold.phase is not Phase.GRANTED and not self._all_fit(pledge, waiting):
+                self.desk.revoke(hold, "its seat is needed for a job that is due")
+                waiting = [ticket for ticket in batch if not ticket.hold]
         while waiting and self._place_freely(pledge, waiting):
             del waiting[0]
         if not waiting:

@@ -1,7 +1,6 @@
 """A comparison at the terminal, as Markdown and as a page."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Final
 
@@ -16,6 +15,7 @@ from tenure.report import words
 from tenure.report.comparison_tables import Cell, Row, Section, priced_span, sections
 from tenure.report.comparison_words import PairVerdict, Sentences
 from tenure.report.console import console, figures, heading, styled, table, verdict
+from tenure.report.markdown import escaped, markdown_table
 from tenure.report.marks import MARKS, Tone
 from tenure.report.page import render
 from tenure.report.terminal import provenance
@@ -25,7 +25,6 @@ _PAIRS: Final = "Accepted results, and which is cheaper"
 _RULE: Final = (
     "One is cheaper only if it accepted all that the other did, and their whole costs do not overlap."
 )
-_MARKDOWN_SYNTAX: Final = re.compile(r"[\\`*_\[\]<>|~&#$@!]|(?<=www)\.|:(?=\S)|^[-+=]|(?<=^\d)[.)](?= )")
 
 
 class _Bar(Struct, frozen=True):
@@ -118,29 +117,25 @@ def comparison_markdown(view: View) -> str:
 
 
 def _markdown_blocks(view: View) -> Iterator[str]:
-    yield f"# {_text(view.headline)}"
-    yield _text(view.summary)
+    yield f"# {escaped(view.headline)}"
+    yield escaped(view.summary)
     yield from (f"**{kind.capitalize()}.** {words.PROVENANCE[kind]}" for kind in view.provenances)
-    yield from (f"> {_text(caution)}" for caution in view.cautions)
-    header = ["", *(f"{_text(side.name)} ({side.provenance})" for side in view.sides)]
+    yield from (f"> {escaped(caution)}" for caution in view.cautions)
+    header = ["", *(f"{escaped(side.name)} ({side.provenance})" for side in view.sides)]
     for section in view.sections:
         yield f"## {section.title}"
-        yield _text(section.note)
+        yield escaped(section.note)
         rows = ([_markdown_label(row), *map(_markdown_cell, row.cells)] for row in section.rows)
-        yield _markdown_table(header, ["---", *("--:" for _ in view.sides)], *rows)
+        yield markdown_table(header, ["---", *("--:" for _ in view.sides)], *rows)
     yield f"## {_PAIRS}"
     yield _RULE
     for pair in view.pairs:
-        yield f"### {_text(pair.title)}"
-        yield f"{MARKS[pair.tone]} {_text(pair.verdict)}"
-        rows = ([_text(who), f"{len(jobs):,}", _text(words.some(jobs))] for who, jobs in pair.sets)
-        yield _markdown_table(["Accepted by", "Jobs", ""], ["---", "--:", "---"], *rows)
+        yield f"### {escaped(pair.title)}"
+        yield f"{MARKS[pair.tone]} {escaped(pair.verdict)}"
+        rows = ([escaped(who), f"{len(jobs):,}", escaped(words.some(jobs))] for who, jobs in pair.sets)
+        yield markdown_table(["Accepted by", "Jobs", ""], ["---", "--:", "---"], *rows)
         if pair.to_settle:
-            yield "To settle it:\n\n" + "\n".join(f"- {_text(remedy)}" for remedy in pair.to_settle)
-
-
-def _text(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", words.printable(text).replace("\n", " "))
+            yield "To settle it:\n\n" + "\n".join(f"- {escaped(remedy)}" for remedy in pair.to_settle)
 
 
 def _markdown_label(row: Row) -> str:
@@ -149,11 +144,7 @@ def _markdown_label(row: Row) -> str:
 
 def _markdown_cell(cell: Cell) -> str:
     mark = f"{MARKS[cell.tone]} " if cell.tone else ""
-    return mark + _text(f"{cell.text} ({cell.aside})" if cell.aside else cell.text)
-
-
-def _markdown_table(*rows: Iterable[str]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return mark + escaped(f"{cell.text} ({cell.aside})" if cell.aside else cell.text)
 
 
 def comparison_html(view: View) -> str:

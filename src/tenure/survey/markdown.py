@@ -5,21 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Final
 
+from tenure.report.markdown import escaped, markdown_table
 from tenure.report.words import count, printable
 from tenure.survey import diagram
 from tenure.survey.outline import CHAPTERS, Outline, spans
 from tenure.survey.records import Conflict, Finding, Layer, Source, Status
 from tenure.survey.summary import Summary
 
-_MARKUP: Final = re.compile(
-    r"[\\`*\[\]<>~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )"
-)
 _STROKES: Final = {Status.DOCUMENTED: "stroke-dasharray: 6 3", Status.STATED: "stroke-dasharray: 1 3"}
 
 
 def text(words: str) -> str:
     pieces = spans(printable(" ".join(words.split())))
-    return "".join(f"`{piece}`" if is_code else _MARKUP.sub(r"\\\g<0>", piece) for piece, is_code in pieces)
+    return "".join(f"`{piece}`" if is_code else escaped(piece) for piece, is_code in pieces)
 
 
 def joined(blocks: Iterable[str]) -> str:
@@ -46,8 +44,7 @@ def _link(words: str, source: Source) -> str:
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+    return markdown_table(columns, ["---"] * len(columns), *rows)
 
 
 def _head(doc: Outline) -> Iterator[str]:

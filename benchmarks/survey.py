@@ -5,7 +5,6 @@ environment, volumes and status. Every node has 8 cards, and four pods in five h
 JSON and once as YAML. The command runs in a process of its own, and its counts are checked.
 """
 
-import io
 import json
 import os
 import subprocess
@@ -15,7 +14,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from ruamel.yaml import YAML
+import yaml
 
 WHEN = "2026-01-01T00:00:00Z"
 
@@ -103,9 +102,7 @@ def as_json(item):
 
 
 def as_yaml(item):
-    writer, text = YAML(), io.StringIO()
-    writer.dump([item], text)
-    return text.getvalue()
+    return yaml.safe_dump([item], sort_keys=False, allow_unicode=True)
 
 
 FORMS = {

@@ -68,7 +68,7 @@ def test_an_empty_list_names_its_kind_and_other_documents_are_kept():
 
 
 def test_broken_yaml_names_its_line_and_prints_nothing(capfd):
-    with pytest.raises(InputError, match="dump:15: this is not YAML"):
+    with pytest.raises(InputError, match="dump:15: is not valid YAML"):
         names(DOCUMENTS + "---\na: 1\n b: 2\n")
     assert capfd.readouterr().err == ""
 
@@ -100,3 +100,9 @@ def test_quantities(text, amount):
 def test_what_is_no_quantity_is_refused(text):
     with pytest.raises(ValueError, match="quantity"):
         quantity(text)
+
+
+@pytest.mark.parametrize("value", ["!!bool maybe", "!!int x", "!!timestamp x", "!own x", "2026-13-45"])
+def test_a_value_that_is_not_of_its_type_is_refused(value):
+    with pytest.raises(InputError, match="is not valid YAML"):
+        names(f"a: &a x\nb: *a\nc: {value}\n")

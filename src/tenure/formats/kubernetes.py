@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import Any, Final
 
 import msgspec
+import yaml
 from msgspec import Raw, Struct
 
 from tenure.formats.document import parse_documents
@@ -213,7 +214,7 @@ def _yaml_document(text: bytes, file: str, line: int) -> Iterator[Entry]:
         here = line + text.count(b"\n", 0, starts[0])
         for start, stop in pairwise(edges):
             if not isinstance(piece := _load(text[start:stop], file, here), list):
-                raise InputError(Problem("this is not YAML (the list breaks off)", _DUMP_AGAIN, file, here))
+                raise InputError(Problem("is not valid YAML: the list breaks off", _DUMP_AGAIN, file, here))
             yield from ((item, here) for item in piece)
             here += text.count(b"\n", start, stop)
 
@@ -232,7 +233,7 @@ def _has_alias(text: bytes) -> bool:
 
 
 def _load(text: bytes, file: str, line: int) -> Any:
-    """rapidyaml is some 200 times as fast as ruamel, which resolves anchors and explains mistakes."""
+    """rapidyaml is much the faster. PyYAML resolves anchors and explains mistakes."""
     import ryml  # type: ignore[import-untyped]
 
     if text.strip() and not _has_alias(text):
@@ -241,25 +242,26 @@ def _load(text: bytes, file: str, line: int) -> Any:
                 return msgspec.json.decode(ryml.emit_json(ryml.parse_in_arena(text)))
         except Exception:  # Its errors share no narrower base.
             pass
-    loaded = _load_carefully(text, file, line)
-    if _has_alias(text):
-        # It refuses aliases that stand for more than anything could walk through.
-        parse_documents("\n" * (line - 1) + text.decode(errors="replace"), file, [])
-    return loaded
+    return _load_carefully(text, file, line)
 
 
-def _load_carefully(text: bytes, file: str, line: int) -> Any:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
+def _load_carefully(data: bytes, file: str, line: int) -> Any:
+    text = data.decode(errors="replace")
     try:
-        return YAML(typ="safe").load(text.decode(errors="replace"))
-    except (YAMLError, ValueError, TypeError) as error:
-        mark, cause = (
-            getattr(error, "problem_mark", None),
-            getattr(error, "problem", None) or "bad characters",
-        )
-        problem = Problem(f"this is not YAML ({cause})", None, file, line + (mark.line if mark else 0))
+        # It refuses more nesting or aliases than anything could walk through.
+        parse_documents(text, file, [])
+        return yaml.safe_load(text)
+    except InputError:
+        parse_documents("\n" * (line - 1) + text, file, [])  # Again, for the lines of the whole file.
+        raise
+    except (
+        yaml.YAMLError,
+        ValueError,
+        LookupError,
+        AttributeError,
+    ) as error:  # A tag can raise any of these.
+        mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "a bad value"
+        problem = Problem(f"is not valid YAML: {cause}", None, file, line + (mark.line if mark else 0))
         raise InputError(problem) from None
 
 

@@ -30,7 +30,7 @@ def test_a_history_becomes_a_scenario_that_holds_the_same_work(tenure, files, tm
         "reserved": None,
     }
     assumed = {each["about"] for each in json.loads(result.stdout)["assumptions"]}
-    assert {"left out", "checkpoints", "class burst", "class reserved"} <= assumed
+    assert {"left out", "checkpoints", "class burst", "class reserved", "reservations"} <= assumed
 
 
 def test_a_given_contract_is_kept(tenure, files, tmp_path):

@@ -1,7 +1,9 @@
 import re
+from fractions import Fraction
 
 from msgspec.structs import replace
 
+from tenure.report.plot import Spread, scatter
 from tenure.report.sweep import print_sweep, sweep_html
 from tests.report.cases import reclaim
 
@@ -35,3 +37,9 @@ def test_a_value_is_not_plotted_on_its_lucky_seeds_alone():
     page = sweep_html("notice", {"1m": [ON_TIME, replace(LATE, cost_per_accepted=None)]}, "USD")
     assert not dots(page)
     assert "none accepted in some seed" in page
+
+
+def test_labels_of_close_dots_do_not_run_together():
+    costs, all_kept = {"2m": "41.41", "5m": "41.34", "30s": "42.91"}, Spread(*[Fraction(100)] * 3)
+    plot = scatter([(label, Spread(*[Fraction(cost)] * 3), all_kept) for label, cost in costs.items()])
+    assert plot.marks[0].label_y != plot.marks[1].label_y

@@ -1,8 +1,12 @@
+import re
+
 import pytest
 from msgspec.structs import replace
 
+from tenure.model.events import VersionsSeen
 from tenure.model.statement import Tally
 from tenure.report.scorecard import kept
+from tenure.report.story import site_news
 from tenure.report.terminal import print_policies, print_statement
 from tenure.report.verdicts import headline, judge
 from tests.report.cases import move, reclaim, unreported
@@ -39,7 +43,8 @@ def test_the_terminal_gives_verdicts_causes_and_totals(capsys):
     lines = printed(capsys)
     assert lines[0] == "1 promise was broken."
     assert lines[1].startswith("Simulated.")
-    assert {"1 job was refused.", "GPU-hours lost 8.00", "a 106.67 8.81 97.85"} <= set(lines)
+    assert any(re.fullmatch(r'1 job was refused \("\w+": it could never fit\)\.', line) for line in lines)
+    assert {"GPU-hours lost 8.00", "a 106.67 8.81 97.85"} <= set(lines)
     assert any("owner ✗ start started 5m after its deadline" in line for line in lines)
 
 
@@ -56,3 +61,15 @@ def test_an_unknown_effect_is_said_although_no_promise_is_broken(capsys):
 def test_policies_stand_side_by_side(capsys):
     print_policies({"contract": reclaim().statement(), "quota": reclaim(owner_starts=70).statement()})
     assert {"contract quota", "Starts on time ✓ 1 of 1 ✗ 0 of 1"} <= set(printed(capsys))
+
+
+def test_a_bill_that_broken_promises_lowered_is_pointed_out(capsys):
+    kept, late = reclaim().statement(), reclaim(owner_starts=70).statement()
+    print_policies({"contract": kept, "quota": late})
+    assert printed(capsys)[-1].endswith("promises broken under quota.")
+    print_policies({"contract": kept, "quota": kept})
+    assert "credits" not in " ".join(printed(capsys))
+
+
+def test_a_fabric_that_names_no_versions_is_said_to():
+    assert site_news(VersionsSeen(0, "f1", {})) == "Fabric f1 reported no versions."

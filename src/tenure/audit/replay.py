@@ -19,6 +19,10 @@ from tenure.model.time import FOREVER, MINUTE, SECOND
 
 _SAVES_ON_NOTICE: Final = Checkpointing(takes=30 * SECOND, restore=30 * SECOND, on_notice=True)
 _PLACEHOLDER_PRICE: Final = Decimal("1.00")
+_SELLING: Final = (
+    "give a tenant `reservations: [{class: CLASS, blocks: 2, gpus: 8}]` in contract.yaml, "
+    "and that class `start: {within: 5m}` and `sharing: {overflow: OTHER_CLASS}`"
+)
 
 
 def import_slurm(sources: Sources, *, checkpoint: bool = True) -> Imported:
@@ -42,6 +46,8 @@ def import_slurm(sources: Sources, *, checkpoint: bool = True) -> Imported:
         ),
     ]
     contract, stated = _stated(past)
+    if not any(tenant.reservations for tenant in contract.tenants.values()):
+        stated.append(Assumption("reservations", f"none. To try selling one, {_SELLING}"))
     scenario = Scenario(start=past.history.start, pool=past.pool, contract=contract, jobs=jobs)
     return Imported(
         source=f"Slurm's history in {sources.sacct.name!r}.",

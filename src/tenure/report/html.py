@@ -53,6 +53,7 @@ def report_html(
         findings=verdicts.findings(statement),
         cautions=verdicts.cautions(statement),
         policies=list(policies),
+        policy_note=scorecard.credit_note(policies),
         policy_rows=scorecard.side_by_side(list(policies.values()), statement.currency),
         services=sum(job.spec.kind == "service" for job in statement.jobs),
         jobs_shown=len(jobs),

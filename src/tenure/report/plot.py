@@ -12,7 +12,8 @@ from tenure.report.words import number
 WIDTH: Final = 760
 HEIGHT: Final = 400
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, WIDTH - 24, 36, HEIGHT - 52
-_LETTER: Final = 7.5
+_LETTER: Final = 10
+"""Wide enough for a bold `m`, as most labels are durations."""
 _LINE: Final = 15
 
 

@@ -1,5 +1,6 @@
 """A scorecard's rows, so that policies or tenants can be set side by side in any view."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Final
 
@@ -81,6 +82,17 @@ def outcome_rows(score: Scorecard, currency: str) -> dict[str, Cell]:
         f"Per accepted result, {currency}": cost_per_accepted(score),
     }
     return {label: Cell(text) for label, text in rows.items()}
+
+
+def credit_note(scores: Mapping[str, Scorecard]) -> str | None:
+    """Without it, the policy that breaks the most promises would look the cheapest."""
+    if breakers := [name for name, score in scores.items() if _breaks_a_promise(score)]:
+        return f"Bills are after credits, such as those for promises broken under {' and '.join(breakers)}."
+    return None
+
+
+def _breaks_a_promise(score: Score) -> bool:
+    return any(each.broken for each in (score.start_promises, score.placements, score.notices))
 
 
 def side_by_side(scores: list[Scorecard], currency: str) -> dict[str, list[Cell]]:

@@ -211,7 +211,7 @@ def site_news(event: ev.Event) -> str | None:
             return f"The allocator started again, as leader epoch {event.epoch}."
         case ev.VersionsSeen():
             versions = ", ".join(f"{part} {version}" for part, version in event.versions.items())
-            return f"Fabric {event.fabric} reported {versions}."
+            return f"Fabric {event.fabric} reported {versions or 'no versions'}."
         case ev.GpuQuarantined():
             return f"{event.gpu} was quarantined: {event.reason}."
         case ev.GpuLocated():

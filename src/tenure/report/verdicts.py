@@ -5,6 +5,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from tenure.model.refusal import REASONS
 from tenure.model.statement import Kind, Score, Statement, Tally
 from tenure.report.marks import Tone
 from tenure.report.words import amount, count, gpu_hours, money
@@ -82,7 +83,7 @@ def cautions(statement: Statement) -> list[str]:
     score = statement.scorecard
     said = []
     if score.refused:
-        said.append(f"{count(score.refused, 'job was', 'jobs were')} refused.")
+        said.append(f"{count(score.refused, 'job was', 'jobs were')} refused{_first_refused(statement)}.")
     if waiting := score.states.get("waiting"):
         said.append(f"{count(waiting, 'job was', 'jobs were')} still waiting at the end.")
     if expired := score.states.get("expired"):
@@ -94,6 +95,14 @@ def cautions(statement: Statement) -> list[str]:
     if not statement.closed:
         said.append("The period is still open, so these figures may change.")
     return said
+
+
+def _first_refused(statement: Statement) -> str:
+    for job in statement.jobs:
+        if job.state == "refused" and job.reason:
+            which = "" if statement.scorecard.refused == 1 else "such as "
+            return f' ({which}"{job.spec.name}": {REASONS[job.reason.reason]})'
+    return ""
 
 
 def _detail(say: _Wording, tally: Tally) -> str:

@@ -87,3 +87,8 @@ def test_a_misspelt_tenant_gets_a_suggestion(tenure, contract):
     result = tenure("terms", contract, "--tenant", "alpah")
     assert result.exit_code == 2
     assert "alpha" in result.stderr
+
+
+def test_a_folder_of_drafts_gives_its_contract(tenure, tmp_path):
+    (tmp_path / "contract.yaml").write_text(CONTRACT)
+    assert "alpha-1" in tenure("terms", tmp_path).stdout

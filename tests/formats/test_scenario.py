@@ -310,3 +310,13 @@ LAUGHS = "[&a0 [x, x], " + ", ".join(f"&a{n} [*a{n - 1}, *a{n - 1}]" for n in ra
 )
 def test_input_past_a_limit_is_refused(mistakes, part, text, message):
     assert message in mistakes(**{part: text})[0]
+
+
+def test_a_folder_with_a_pool_and_a_contract_is_a_scenario_and_either_alone_is_told_so(tmp_path):
+    (tmp_path / "pool.yaml").write_text("hosts: [{name: h1, gpus: 8}]")
+    (tmp_path / "contract.yaml").write_text(contract())
+    assert load_scenario(tmp_path).pool.gpus == 8
+    for part in ("pool", "contract"):
+        with pytest.raises(InputError, match=f"is a {part}, and a whole scenario is needed") as raised:
+            load_scenario(tmp_path / f"{part}.yaml")
+        assert len(raised.value.problems) == 1

@@ -32,4 +32,4 @@ def command(path: Path, force: bool, as_json: bool) -> None:
     if as_json:
         print_json({"scenario": str(path)})
     else:
-        click.echo(f"Wrote {path}.\nNext: tenure rehearse {shlex.quote(str(path))} --out result")
+        click.echo(f"Wrote {path}.\nNext: tenure rehearse {shlex.quote(str(path))} --out results")

@@ -212,7 +212,8 @@ def export(folder: Path, out: Path | None, force: bool, as_json: bool) -> None:
         print_json(structs.asdict(made) | {"files": paths})
     else:
         terminal.say(
-            *made.notes, f"Wrote {' and '.join(paths)}. Fill in each `unstated` before `tenure check`."
+            *made.notes,
+            f"Wrote {' and '.join(paths)}. Fill in each `unstated` before `tenure check` on that folder.",
         )
 
 

@@ -31,7 +31,8 @@ def command(file: Path, tenant: str | None, html: Path | None, as_json: bool) ->
     from tenure.report.term_views import print_terms, terms_html
 
     if file.is_dir():
-        file /= "scenario.yaml"
+        drafted = not (file / "scenario.yaml").exists() and (file / "contract.yaml").exists()
+        file /= "contract.yaml" if drafted else "scenario.yaml"
     contract = load_contract(file, draft=True)
     if tenant is not None and tenant not in contract.tenants:
         remedy = suggestion(tenant, contract.tenants)

@@ -27,6 +27,9 @@ DEFAULT_START: Final = parse_timestamp("2026-01-01T00:00:00Z")
 
 _KINDS: Final = {"pool": pool.KINDS, "contract": contract.KINDS, "jobs": ("job",)}
 """The parts that may be in files of their own, and the kinds of name that each defines."""
+_MARKS: Final = {"pool": "hosts", "contract": "classes"}
+"""The parts that every scenario has, and the key by which a file of each is known."""
+_OF_PARTS: Final = "{pool: pool.yaml, contract: contract.yaml}"
 
 
 def _starts(start: Instant, node: Node, reading: Reading) -> Instant:
@@ -71,7 +74,7 @@ SCENARIO: Final = Record(
 def load_scenario(
     path: Path | str, *, draft: bool = False, overrides: Mapping[str, str] | None = None
 ) -> Scenario:
-    """Reads a scenario file, or the `scenario.yaml` in a folder.
+    """Reads a scenario file, or a folder: its `scenario.yaml`, or else its `pool.yaml` and `contract.yaml`.
 
     With `draft`, `unstated` is let through as None. `overrides` maps dotted keys to YAML text, such as
     `contract.classes.burst.preemption.notice` to `5m`. A key under a list is set in every item
@@ -79,6 +82,8 @@ def load_scenario(
     """
     path = Path(path)
     if path.is_dir():
+        if not (path / "scenario.yaml").exists() and all((path / f"{key}.yaml").exists() for key in _MARKS):
+            return parse_scenario(_OF_PARTS, path, file=str(path), draft=draft, overrides=overrides)
         path /= "scenario.yaml"
     return parse_scenario(read_text(path), path.parent, file=str(path), draft=draft, overrides=overrides)
 
@@ -94,6 +99,7 @@ def parse_scenario(
     """As `load_scenario`. The paths in the text are relative to `folder`; `file` is for messages."""
     reading = Reading(DEFAULT_START, draft=draft)
     root = _with_files(parse_document(text, file, reading.problems), Path(folder), reading)
+    _refuse_a_part(root)
     root, cells = _with_overrides(root, overrides or {}, reading)
     parts = entries_of(root)
     if parts:
@@ -138,6 +144,14 @@ def _load_part(key: str, shape: Shape, path: Path, reading: Reading) -> Any:
     part = _read(shape, node, reading)
     reading.finish(_KINDS[key])
     return part
+
+
+def _refuse_a_part(root: Node) -> None:
+    keys = entries_of(root).keys()
+    for part, mark in _MARKS.items():
+        if mark in keys and not keys & SCENARIO.keys.keys():
+            remedy = f"Give a folder with pool.yaml and contract.yaml, or a scenario such as `{_OF_PARTS}`."
+            raise InputError(Problem(f"is a {part}, and a whole scenario is needed", remedy, root.file))
 
 
 def _read(shape: Shape, node: Node, reading: Reading) -> Any:

@@ -1,8 +1,8 @@
 # A Tenure scenario: the GPUs, what is promised about them, and the jobs that come.
 #
-#   tenure check scenario.yaml                  can every promise be kept?
-#   tenure terms scenario.yaml                  the table that a tenant signs
-#   tenure rehearse scenario.yaml --out result  who gets what, and who pays what
+#   tenure check scenario.yaml                   can every promise be kept?
+#   tenure terms scenario.yaml                   the table that a tenant signs
+#   tenure rehearse scenario.yaml --out results  who gets what, and who pays what
 #
 # Any time is an offset from `start` (90m, 1h30m, 2d) or a timestamp.
 start: 2026-01-01T00:00:00Z

@@ -16,7 +16,7 @@ START = 1_767_225_600_000
 LAYOUTS = [("1g.10gb",) * 7, ("3g.40gb", "2g.20gb", "1g.10gb", "1g.10gb")]
 
 
-def sound_scenario(seed, *, fabric=False):
+def sound_scenario(seed, *, fabric=False, most_jobs=70):
     """One whose contract passes `check`: reservations are offered at random, and kept if it still does."""
     random = Random(seed)
     pool = _pool(random, fabric)
@@ -28,7 +28,7 @@ def sound_scenario(seed, *, fabric=False):
         larger = replace(contract, tenants={**contract.tenants, tenant.name: tenant})
         if check(pool, larger, START, failures=False).passed:
             contract = larger
-    jobs = tuple(_submission(random, pool, contract, index) for index in range(random.randint(15, 70)))
+    jobs = tuple(_submission(random, pool, contract, index) for index in range(random.randint(15, most_jobs)))
     return s.Scenario(start=START, pool=pool, contract=contract, jobs=jobs)
 
 

@@ -9,7 +9,7 @@ from tests.simulation.truth import judge_convergence, run
 
 
 def simulate(seed):
-    world = run(with_faults(sound_scenario(seed, fabric=seed % 4 > 0), seed), seed=seed)
+    world = run(with_faults(sound_scenario(seed, fabric=seed % 4 > 0, most_jobs=36), seed), seed=seed)
     judge_convergence(world)
     world.statement()
     return world

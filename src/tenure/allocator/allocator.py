@@ -185,7 +185,7 @@ class Allocator:
         hold = self._hold(name)
         if ticket.entry and not hold.pledge:
             self.promotion.overflowing.get(ticket.entry.line, {}).pop(ticket, None)
-        switches = self.hardware.switches_under(hold) if hold.pledge and self.hardware.cards else ()
+        switches = self.hardware.switches_under(hold) if self.hardware.cards else ()
         self.desk.release(hold)
         for switch in switches:
             self.hardware.weigh_anchors(switch)

@@ -131,6 +131,7 @@ class Hardware:
     def _classify(self, card: Card, wiring: Wiring) -> None:
         if card.at != wiring.attached[card.name]:
             card.at, card.arrived = wiring.attached[card.name], self.capacity.now
+            card.anchored = False
         if card.holder and card.holder.phase is Phase.MOVING:
             return
         usable = card.name not in wiring.unusable and card.at not in self.cut_off

@@ -57,6 +57,7 @@ soak: .venv/installed-dev
 bench: install
 	$(BIN)/python benchmarks/traces.py $(TRACES)
 	@for name in reclaim hopeless growth scale; do $(BIN)/python benchmarks/allocator.py $$name || exit; done
+	@for name in loading accounting audit survey; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --group dev pyproject.toml \

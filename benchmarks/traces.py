@@ -21,7 +21,12 @@ CASES = {
         ["--rack-size", "8"],
         ["static", "quota", "contract"],
     ),
-    "Philly at half size": ("philly", "philly-2017", ["--scale", "0.5"], ["static", "quota", "contract"]),
+    "Philly, shrunk until it queues": (
+        "philly",
+        "philly-2017",
+        ["--scale", "0.25"],
+        ["static", "quota", "contract"],
+    ),
 }
 
 
@@ -63,6 +68,11 @@ def main(traces):
                 show(policy, *rehearse(folder, policy))
             if not options:
                 show("static, SJF", *rehearse(folder, "static", "--order", "sjf"))
+                subprocess.run(
+                    [TENURE, "rehearse", folder, "--out", folder], check=True, stdout=subprocess.DEVNULL
+                )
+                for script in ("verify.py", "report.py"):
+                    subprocess.run([sys.executable, Path(__file__).with_name(script), folder], check=True)
 
 
 if __name__ == "__main__":

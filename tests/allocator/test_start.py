@@ -167,3 +167,17 @@ def test_a_cancelled_due_job_gives_up_its_room_and_the_notice_stands():
     out = play("b1 b burst \n a1 a reserved at: 10m", a=owns(), actions="kind: cancel, job: a1, at: 11m")
     assert out.runs("b1") == [(0, 12, "preempted"), (12, 72, "finished")]
     assert (out.jobs["a1"].state, out.broken) == ("cancelled", ())
+
+
+def test_a_job_that_reclaims_from_a_deaf_borrower_says_why_it_waits():
+    assert play("x b burst runtime: 3h \n first a reserved at: 10m", a=owns()).why("first") == "reclaiming"
+
+
+def test_a_job_that_falls_due_after_it_arrives_and_is_late_has_a_cause():
+    out = play(
+        "first a reserved \n second a reserved",
+        a=owns(),
+        faults="kind: host_down, host: h1, at: 1h, for: 20m",
+    )
+    assert [(each.job, "too few GPUs are free" in each.cause) for each in out.broken] == [("second", True)]
+    assert "h1 is down" in out.jobs["second"].waited_for.found

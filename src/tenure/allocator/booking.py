@@ -6,7 +6,7 @@ from typing import Final
 from tenure.allocator.bins import Bin
 from tenure.allocator.hardware import Hardware
 from tenure.allocator.layout import NO_PLOT, Layout, blocks_of
-from tenure.allocator.pooled import Switch
+from tenure.allocator.pooled import Card, Switch
 from tenure.allocator.records import EVENTUALLY, Pledge
 from tenure.model.pool import Pool
 from tenure.model.time import FOREVER, Duration, Instant, or_forever
@@ -64,11 +64,15 @@ class Booking:
         live = [each for each in self.pledges if each.closes > self.capacity.now]
         live.sort(key=self._hardest_first)
         self._pack(live)
-        if self.hardware.switches and (short := [each for each in live if each.homeless]):
+        if self.hardware.switches and (short := [p for p in live if p.homeless or self._pooled_in_use(p)]):
             self._draw_on_fabrics(short)
             self._pack(live)
         self.graces |= {each.within for each in live if each.lends}
         self.layout.journal.entries.clear()
+
+    def _pooled_in_use(self, pledge: Pledge) -> list[Card]:
+        """After a restart, a reservation's runs may already stand on a fabric."""
+        return [card for hold in pledge.holds for card in self.hardware.cards_of(hold) if card.movable]
 
     def _hardest_first(self, pledge: Pledge) -> tuple[int, ...]:
         own, needs = blocks_of(pledge).reservation, blocks_of(pledge).needs
@@ -185,7 +189,11 @@ class Booking:
             switches = [each for each in self.hardware.switches.values() if self._serves(each, pledge)]
             move = max((self._worst_wait(each, pledge, short) for each in switches), default=FOREVER)
             can_float = move + self.capacity.handover <= pledge.within
-            if (not can_float or self._shuts_out(pledge, move)) and self._anchor(pledge, whole=can_float):
+            if pledge.holds and not can_float:
+                for card in self._pooled_in_use(pledge):
+                    card.anchored = True
+            in_place = not can_float or (not pledge.holds and self._shuts_out(pledge, move))
+            if in_place and self._anchor(pledge, whole=can_float):
                 short = [each for each in short if each is not pledge]
             elif can_float:
                 pledge.floats = True

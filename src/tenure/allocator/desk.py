@@ -133,8 +133,7 @@ class Desk:
             return False
         if any(share.pooled and claim.device not in bin.reach for bin, share in claim.shares.items()):
             return False
-        if not claim.firm and self.fair.accounts[claim.ticket.job.tenant].cap_against(0):
-            # Its tenant's reservations have filled up since it made its claim.
+        if self.over_cap(claim):
             return False
         planned = claim.ready_by
         self.capacity.recast(claim, Phase.GRANTED, claim.pledge)
@@ -146,6 +145,10 @@ class Desk:
         self.stamp(claim, planned)
         claim.starts, claim.revocable = free_at, False
         return False
+
+    def over_cap(self, claim: Hold) -> bool:
+        """Its tenant's reservations may have filled up since it was made. A promise stands regardless."""
+        return not claim.firm and self.fair.accounts[claim.ticket.job.tenant].cap_against(0) is not None
 
     def _hopeless(self, claim: Hold) -> bool:
         now = self.capacity.now

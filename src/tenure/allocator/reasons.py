@@ -9,7 +9,7 @@ from tenure.allocator.layout import blocks_of
 from tenure.allocator.outside import Outside
 from tenure.allocator.records import Hold, Phase, Ticket, Want
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.time import FOREVER, format_instant
+from tenure.model.time import FOREVER, format_duration, format_instant
 from tenure.terms.line import Entry
 
 _NAMED = 3
@@ -44,7 +44,8 @@ class Reasons:
         if hold.phase is not Phase.CLAIMED:
             return Refusal(Reason.MOVING, clause, needed, "its GPUs are being brought to their hosts")
         leaving = [each for bin in hold.amounts for each in bin.holds if each.leaves_at() <= hold.starts]
-        found = f"held by {_names(leaving)} until {format_instant(hold.starts)} at the latest"
+        left = format_duration(max(0, hold.starts - self.capacity.now))
+        found = f"{_names(leaving)} still there, and due to be gone within {left}"
         return Refusal(Reason.RECLAIMING, clause, needed, found)
 
     def _in_line(self, ticket: Ticket, entry: Entry) -> Refusal:
@@ -61,7 +62,7 @@ class Reasons:
             return Refusal(Reason.BEHIND_IN_LINE, clause, "its turn", f"{first.job.name} ahead of it")
         pledge = self.outside.policy.pledges[offered[0]]
         own = blocks_of(pledge).reservation
-        found = f"{pledge.gpus_held} of {own.blocks} x {own.gpus} GPUs in use under {own.name}"
+        found = f"{pledge.gpus_held} of {own.blocks * own.gpus} GPUs in use under {own.name}"
         return Refusal(Reason.RESERVATION_FULL, clause, needed, found)
 
     def _for_room(self, ticket: Ticket, want: Want, *, thorough: bool) -> Refusal:

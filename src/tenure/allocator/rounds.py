@@ -103,6 +103,8 @@ class Rounds:
         desk, pledge = self.desk, claim.pledge
         if claim not in desk.claims or (pledge and len(pledge.pending) > 1):
             return
+        if desk.over_cap(claim):
+            return
         mark, hold = desk.journal.mark(), desk.hold(claim.ticket, pledge, Phase.GRANTED)
         desk.seating.unseat(claim)
         attempt = Attempt(hold, self.capacity.now)

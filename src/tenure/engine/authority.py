@@ -11,7 +11,7 @@ from tenure.model.events import GrantIssued, PrerequisiteChanged
 from tenure.model.job import Job
 from tenure.model.pool import Configuration, Fabric, Prerequisite
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.time import or_forever
+from tenure.model.time import Instant, or_forever
 
 LEDGER: Final = "ledger"
 NO_LEADER: Final = Refusal(Reason.PREREQUISITE, "prerequisites.leader", "a live allocator", "none")
@@ -119,33 +119,46 @@ class Authority:
     def wirings(self) -> dict[str, Wiring]:
         return {fabric.name: self.wiring(fabric) for fabric in self.pool.fabrics}
 
+    def wirings_as_built(self) -> dict[str, Wiring]:
+        """As if nothing were amiss. A layout lasts, so it must not be shaped by a fault that may soon end."""
+        return {
+            each.name: Wiring(
+                dict(self.state.fabrics[each.name].attached), self._qualified(each.configurations)
+            )
+            for each in self.pool.fabrics
+        }
+
+    def _qualified(self, configurations: Iterable[Configuration]) -> dict[tuple[str, str], Instant]:
+        lasting = sorted((or_forever(c.until), c.model, c.hosts) for c in configurations if c.qualified)
+        return {
+            (host, model): until
+            for until, model, hosts in lasting
+            if until > self.state.now
+            for host in hosts
+        }
+
     def wiring(self, fabric: Fabric) -> Wiring:
         state = self.state
         known = state.fabrics[fabric.name]
-        current = [each for each in fabric.configurations if self._is_current(fabric, each)]
-        current.sort(key=lambda each: or_forever(each.until))
+        current = (each for each in fabric.configurations if self._same_versions(fabric, each))
         unusable = known.quarantined.keys() | (state.failed & known.attached.keys())
         if any(scope.fabric == fabric.name for scope in self._lacking()):
             unusable = set(known.attached)
         return Wiring(
             attached=dict(known.attached),
-            qualified={(host, each.model): or_forever(each.until) for each in current for host in each.hosts},
+            qualified=self._qualified(current),
             unusable=frozenset(unusable),
             in_flight=known.effect.intent.gpu if known.effect else None,
             frozen=bool(known.effect and known.effect.unknown) or edits_of(fabric.name) in state.lacking,
         )
 
-    def _is_current(self, fabric: Fabric, configuration: Configuration) -> bool:
+    def _same_versions(self, fabric: Fabric, configuration: Configuration) -> bool:
         """One that names no versions was qualified with those that the fabric first reported."""
         known = self.state.fabrics[fabric.name]
         seen = known.versions or {}
-        if configuration.versions:
-            unchanged = all(
-                seen.get(part, pinned) == pinned for part, pinned in configuration.versions.items()
-            )
-        else:
-            unchanged = seen == known.first_versions
-        return configuration.qualified and unchanged and self.state.now < or_forever(configuration.until)
+        if not configuration.versions:
+            return seen == known.first_versions
+        return all(seen.get(part, pinned) == pinned for part, pinned in configuration.versions.items())
 
     def expiries(self) -> Iterable[int]:
         return {each.until for fabric in self.pool.fabrics for each in fabric.configurations if each.until}

@@ -32,7 +32,7 @@ class Trial:
 
     def lay_out(self, without: frozenset[str] = frozenset()) -> Booking:
         capacity = Capacity(self.site, self.now)
-        hardware = Hardware(capacity, Authority(self.state).wirings())
+        hardware = Hardware(capacity, Authority(self.state).wirings_as_built())
         hardware.closed = hardware.cut_off = set(without)
         for host in sorted(without):
             hardware.equip(capacity.named[host])

@@ -11,7 +11,7 @@ from tenure.engine.mover import Mover
 from tenure.engine.outbox import Outbox
 from tenure.engine.runs import Runs
 from tenure.engine.stages import Stage
-from tenure.engine.state import JobState, State
+from tenure.engine.state import State
 from tenure.model import events as e
 from tenure.model.contract import Contract
 from tenure.model.pool import Pool
@@ -19,6 +19,9 @@ from tenure.model.refusal import Refusal
 from tenure.model.scenario import Cancel, ClearHost, Resolve
 from tenure.model.time import FOREVER, Instant
 from tenure.terms.eligibility import Site
+
+_ANSWERED_AT_ONCE: Final = frozenset({m.Place, m.Look})
+"""While one of these is out, a job that waits may yet start in the same instant."""
 
 _INTERRUPTIONS: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
 
@@ -53,7 +56,7 @@ class Engine:
         self.outbox.record(e.LeaderStarted(now, state.epoch + 1))
         self.runs = runs = Runs(self.outbox, self.authority)
         self.allocator = Allocator(
-            state.site, state.dues, state.fair, self.authority.wirings(), runs, now, policy, sort_key
+            state.site, state.dues, state.fair, self.authority.wirings_as_built(), runs, now, policy, sort_key
         )
         runs.allocator = self.allocator
         runs.movers = {
@@ -61,7 +64,6 @@ class Engine:
             for f in pool.fabrics
         }
         self._movers = list(runs.movers.values())
-        self._arrived: list[JobState] = []
         for at in self.authority.expiries():
             runs.timers.at(at, self._qualification_expires)
         self._take_over()
@@ -102,7 +104,7 @@ class Engine:
             for mover in self._movers:
                 mover.act()
             self._tell_allocator()
-        if self._arrived and not outbox.commands:
+        if not outbox.commands or _ANSWERED_AT_ONCE.isdisjoint(map(type, outbox.commands)):
             self._explain_waits()
         return outbox.take()
 
@@ -156,7 +158,6 @@ class Engine:
             if job.stage is Stage.FINISHED:
                 self.outbox.commands.append(m.Judge(job.spec.name))
             elif job.stage is Stage.SUBMITTED:
-                self._arrived.append(job)
                 allocator.submit(job.spec, job.submitted)
             elif job.stage is Stage.WAITING:
                 allocator.resume(job.spec, job.submitted if not job.run else None)
@@ -174,15 +175,18 @@ class Engine:
 
     def _submitted(self, seen: m.Submitted) -> None:
         if self.clerk.submitted(seen):
-            self._arrived.append(self.state.jobs[seen.job.name])
             self.allocator.submit(seen.job, self.state.now)
 
     def _explain_waits(self) -> None:
-        for job in self._arrived:
-            if job.stage is Stage.WAITING and not job.run:
+        """Records what holds a job up: when it arrives, and again if it reaches its deadline."""
+        state, unexplained = self.state, self.runs.unexplained
+        for entry in state.dues.at_deadline():
+            unexplained.append(state.jobs[entry.job.name])
+        for job in unexplained:
+            if Stage.WAITING <= job.stage < Stage.READY and job.explained != state.now:
                 why = self.runs.why(self.allocator.tickets[job.spec.name])
-                self.outbox.record(e.JobWaiting(self.state.now, job.spec.name, why))
-        self._arrived.clear()
+                self.outbox.record(e.JobWaiting(state.now, job.spec.name, why))
+        unexplained.clear()
 
     def _reported(self, seen: m.Reported) -> None:
         if self.clerk.reported(seen) and seen.step is e.Step.CHECKPOINTED:

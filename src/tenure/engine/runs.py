@@ -29,6 +29,7 @@ class Runs:
         self.record, self.jobs = outbox.record, outbox.state.jobs
         self.timers = Timers()
         self.movers: dict[str, Mover] = {}
+        self.unexplained: list[JobState] = []
         self.unplaced: dict[JobState, None] = {}
         """Jobs with a grant that has not been used."""
 
@@ -36,6 +37,14 @@ class Runs:
 
     def admit(self, ticket: Ticket) -> None:
         self.record(e.JobAdmitted(self.state.now, ticket.job.name, self._screening(ticket)))
+        job = self.jobs[ticket.job.name]
+        self.unexplained.append(job)
+        if ticket.deadline is not None:
+            self.timers.at(ticket.deadline, self._explain_if_late, job)
+
+    def _explain_if_late(self, job: JobState) -> None:
+        if not job.run:
+            self.unexplained.append(job)
 
     def refuse(self, ticket: Ticket, refusal: Refusal) -> None:
         self.record(e.JobRefused(self.state.now, ticket.job.name, refusal, self._screening(ticket)))

@@ -34,6 +34,7 @@ class JobState(Struct, eq=False):
     stop: e.StopOrdered | None = None
     done: bool = False
     lapsed: bool = False
+    explained: Instant | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -127,6 +128,9 @@ class State:
     def _over(self, event: e.JobRefused | e.JobDropped | e.JobJudged) -> None:
         self._move(event.job, type(event))
         self._forget(event.job)
+
+    def _waiting(self, event: e.JobWaiting) -> None:
+        self.jobs[event.job].explained = event.at
 
     def _granted(self, event: e.GrantIssued) -> None:
         job = self._move(event.job, e.GrantIssued)
@@ -244,6 +248,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.HostsScreened: State._screened,
     e.JobAdmitted: State._passed,
     e.JobRefused: State._over,
+    e.JobWaiting: State._waiting,
     e.GrantIssued: State._granted,
     e.GrantVoided: State._voided,
     e.GpusReassigned: State._passed,

@@ -124,7 +124,7 @@ class JobRefused(_Event, frozen=True, tag="job_refused"):
 
 
 class JobWaiting(_Event, frozen=True, tag="job_waiting"):
-    """What holds a job up: recorded when it first has to wait, and at the close if it still does."""
+    """What holds a job up: recorded when it first waits, at its deadline, and at the close."""
 
     job: str
     refusal: Refusal

@@ -5,7 +5,7 @@ from collections import Counter
 from tenure.engine.messages import FabricStirred, FabricView, HostView, Replied
 from tenure.model.events import EffectIntended
 from tenure.model.pool import Fabric
-from tenure.model.scenario import CallRefused, ReplyFalse, ReplyLost
+from tenure.model.scenario import CallRefused, ReplyFalse, ReplyLost, VersionChanged
 from tenure.model.time import Instant, or_forever
 from tenure.rehearsal.agenda import Agenda
 from tenure.rehearsal.hosts import Hosts
@@ -27,6 +27,7 @@ class SimulatedFabric:
         self.ready_at: dict[str, Instant] = {}
         self.never_ready: Counter[str] = Counter()
         self.versions = {part: v for each in fabric.configurations for part, v in each.versions.items()}
+        self.upgrades: list[VersionChanged] = []
         self.blind = self.foreign_edits = 0
         self.fence = 0
         """A call that was sent before the last fence cannot land."""
@@ -43,10 +44,9 @@ class SimulatedFabric:
                 reports[host] = HostView(
                     frozenset(present | self.strangers.get(host, set())), frozenset(present & busy), ready
                 )
+        versions = self.versions | {each.component: each.version for each in self.upgrades}
         listed = None if self.blind else dict(self.listed)
-        return FabricView(
-            self.fabric.name, look, listed, reports, dict(self.versions), self.foreign_edits > 0
-        )
+        return FabricView(self.fabric.name, look, listed, reports, versions, self.foreign_edits > 0)
 
     def _is_ready(self, gpu: str, host: str) -> bool:
         if gpu in self.hosts.failed:

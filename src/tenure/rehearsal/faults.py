@@ -95,14 +95,11 @@ class Faults:
                     case s.GpuMoved() if fault.gpu in fabric.listed and change > 0:
                         fabric.plug(fault.gpu, fault.to)
                     case s.VersionChanged() if fault.fabric == name:
-                        if change > 0:
-                            before.update(fabric.versions)
-                        fabric.versions = {**before, fault.component: fault.version} if change > 0 else before
+                        (fabric.upgrades.append if change > 0 else fabric.upgrades.remove)(fault)
                     case _:
                         continue
                 fabric.stir()
 
-        before: dict[str, str] = {}
         return switch
 
 

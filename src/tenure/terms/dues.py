@@ -66,6 +66,10 @@ class Dues:
         self._end_instant()
         return ((entry, entry.due) for line in self.lines.values() for entry in line.due if entry.due)
 
+    def at_deadline(self) -> list[Entry]:
+        """The jobs that must start in this very instant to be in time, among the lines judged in it."""
+        return [e for line in self._judged for e in line.due if e.due and e.due.deadline == self.now]
+
     def submit(self, job: Job) -> Entry | None:
         """Puts a job in its line. None if no reservation that is yet to close covers it."""
         line = self.lines.get((job.tenant, job.service_class))

@@ -148,3 +148,13 @@ def test_shares_follow_weights_among_overflow_jobs():
     )
     borrowed = [job.spec.tenant for job in out.jobs.values() if job.runs and not job.runs[0].reservation]
     assert borrowed.count("a") / len(borrowed) == pytest.approx(0.75, abs=0.06)
+
+
+def test_among_jobs_of_one_shape_a_shorter_limit_still_passes():
+    out = play(
+        """long b fixed limit: 3h
+        longer b fixed limit: 4h
+        short b fixed limit: 1h""",
+        a=owns("from: 2h, until: 3h"),
+    )
+    assert out.starts("short", "long") == [0, 180]

@@ -1,5 +1,6 @@
 """Stage `admit`: which hosts a job may use, and whether it could ever run. Hardware, network, then scope."""
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import Final
 
@@ -34,7 +35,7 @@ class Admission:
         self._wants: dict[Hashable, Want] = {}
         self._screenings: dict[tuple[Needs, int], Screening] = {}
         self._screened: dict[Want, Screening] = {}
-        self._fits: dict[Want, bool] = {}
+        self._fits: dict[Hashable, bool] = {}
 
     def forget(self) -> None:
         """Call when a qualification begins or lapses."""
@@ -61,12 +62,15 @@ class Admission:
         hosts = self.capacity.eligible(needs)
         # A run with a limit can also borrow by ending in time.
         ends_in_time = self._lends and terms.sharing.borrow and job.limit is not None
+        workers = tuple(sorted(job.workers, reverse=True))
+        each = job.millicpus * MILLICPU + job.memory_bytes * BYTE
         return Want(
+            shape=(running_as, needs, workers, each),
             terms=terms,
             needs=needs,
-            workers=tuple(sorted(job.workers, reverse=True)),
+            workers=workers,
             gpus=job.gpus,
-            each=job.millicpus * MILLICPU + job.memory_bytes * BYTE,
+            each=each,
             limit=or_forever(job.limit),
             rank=(terms.priority, job.priority),
             hosts=hosts,
@@ -132,16 +136,16 @@ class Admission:
         return Refusal(Reason.NEVER_FITS, clause, describe(want), "no such room, even in an empty pool")
 
     def _could_fit(self, want: Want) -> bool:
-        if want not in self._fits:
-            self._fits[want] = any(
+        if (known := self._fits.get(want.shape)) is None:
+            known = self._fits[want.shape] = any(
                 self._fits_among(want, device, hosts & domain)
                 for device, hosts in want.hosts.items()
                 for domain in self.capacity.domains(want.needs.levels, hosts)
             )
-        return self._fits[want]
+        return known
 
     def _fits_among(self, want: Want, device: str, hosts: int) -> bool:
-        workers, drawn = list(want.workers), dict[object, int]()
+        workers, drawn = Counter(want.workers), dict[object, int]()
         for bin in self.capacity.members(hosts):
             fixed, pooled = self._offer(bin, device)
             switch = self.hardware.switch_of.get(bin)
@@ -150,14 +154,13 @@ class Admission:
                 pooled = min(pooled, cards - drawn.get(switch, 0))
             stated = (bin.host.millicpus, bin.host.memory_bytes) if bin.host else (0, 0)
             millicpus, memory = (UNLIMITED if each is None else each for each in stated)
-            room, unplaced = fixed + pooled + millicpus * MILLICPU + memory * BYTE, []
+            room = fixed + pooled + millicpus * MILLICPU + memory * BYTE
             for gpus in workers:
-                if fits(gpus + want.each, room):
+                while workers[gpus] and fits(gpus + want.each, room):
                     room -= gpus + want.each
-                else:
-                    unplaced.append(gpus)
+                    workers[gpus] -= 1
             drawn[switch] = drawn.get(switch, 0) + max(0, pooled - count(room, GPU))
-            if not (workers := unplaced):
+            if not workers.total():
                 return True
         return False
 

@@ -88,6 +88,8 @@ class Bin:
         if claims and self._overdrawn([self._claim(each, now) for each in claims], by, for_):
             return True
         plots = [each for each in self.plots if not by or by.heeds(each, now)]
+        if for_:
+            plots = [each for each in plots if each.opens < for_.closes and for_.opens < each.closes]
         for at in self._moments(plots, now, by, for_):
             active = [each for each in plots if each.opens <= at < each.closes]
             demands = [self._plot(each, at, now) for each in active]

@@ -86,10 +86,10 @@ class Earmarks:
         for earmark in self.of.values():
             earmark.estimate = None
 
-    def hand_over(self, ticket: Ticket, to: Ticket) -> None:
+    def hand_over(self, ticket: Ticket, to: Ticket, want: Want) -> None:
         self.drop(to)
         self.of[to] = self.of.pop(ticket)
-        self.of[to].ticket = to
+        self.of[to].ticket, self.of[to].want = to, want
 
     def drop_on(self, bin: Bin) -> None:
         if earmark := self.bins.get(bin):

@@ -11,6 +11,9 @@ from tenure.terms.blocks import Blocks
 
 NO_PLOT: Final = Plot()
 
+_MOST_MOVED: Final = 16
+"""Reservations moved off a host for one run. One without a limit can be in the way of a year of windows."""
+
 _SWAPS_UP_TO: Final = 32
 """Hosts. A pool this small often needs two blocks to trade places; a larger one cannot afford the search."""
 
@@ -30,6 +33,7 @@ class Layout:
         self.capacity = capacity
         self.journal = capacity.journal
         self.pledges: dict[Blocks, Pledge] = {}
+        self._last_laid: dict[str, Pledge] = {}
         self.vacated: Bin | None = None
         """Where a block was last taken from: the likeliest home for one that it displaces."""
 
@@ -165,7 +169,12 @@ class Layout:
         now, hint = self.capacity.now, self.vacated
         swap = swap and len(self.capacity.bins) <= _SWAPS_UP_TO
         moved: dict[Pledge, int] = {}
-        for pledge in [each for each in bin.plots if each.blocks and each is not for_]:
+        rivals = [each for each in bin.plots if each.blocks and each is not for_]
+        if for_:
+            rivals = [each for each in rivals if each.opens < for_.closes and for_.opens < each.closes]
+        elif by and sum(by.obstructs(each, max(now, each.opens), now) for each in rivals) > _MOST_MOVED:
+            return False
+        for pledge in rivals:
             while host := self.liftable(pledge, bin):
                 moved.setdefault(pledge, pledge.homeless)
                 self.lift(pledge, host)
@@ -199,9 +208,17 @@ class Layout:
         return among & (capacity.unreserved[device].at_least(gpus) | capacity.windowed)
 
     def _by_promise(self, pledge: Pledge, homes: HostSet) -> Iterator[Bin]:
-        """First the hosts with room in every window, fixed GPUs before pooled ones."""
-        capacity, gpus = self.capacity, blocks_of(pledge).reservation.gpus
+        """First the hosts with room in every window, fixed GPUs before pooled ones.
+
+        Before those, a window that is yet to open tries where its tenant's last one lies, so that recurring
+        windows leave the other hosts free for good.
+        """
+        capacity, own = self.capacity, blocks_of(pledge).reservation
         levels = capacity.unreserved[pledge.device]
-        roomy = homes & levels.at_least(gpus)
+        last = self._last_laid.get(own.tenant, pledge)
+        self._last_laid[own.tenant] = pledge
+        if pledge.opens > capacity.now and last is not pledge:
+            yield from [bin for bin in last.plots if (homes & ~capacity.on_fabric) >> bin.index & 1]
+        roomy = homes & levels.at_least(own.gpus)
         for hosts in (roomy & ~capacity.on_fabric, roomy & capacity.on_fabric, homes & ~roomy):
             yield from capacity.by_fit(levels, 0, hosts)

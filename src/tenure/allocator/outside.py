@@ -78,7 +78,7 @@ class Outside:
         served: set[Line] = set()
         ahead = 0
         for ticket, queue in self.backlog.in_order(self._worth_trying):
-            want, line = queue.want, ticket.entry.line if ticket.entry else None
+            want, line = ticket.outside or queue.want, ticket.entry.line if ticket.entry else None
             if ticket.entry and ticket.entry.due and self.policy.follows_dues:
                 continue
             if line in served:
@@ -88,36 +88,47 @@ class Outside:
             if self.desk.fair.accounts[ticket.job.tenant].cap_against(want.size):
                 if self.earmarks.drop(ticket):
                     self.desk.freed = -1
-            elif attempt := self._take_turn(ticket, queue):
+            elif attempt := self._take_turn(ticket, want, queue):
                 self.dequeue(ticket)
                 self.desk.commit(attempt)
                 if line and queue.overflow and attempt.hold.phase is Phase.GRANTED:
                     served.add(line)
             else:
-                queue.blocked = True
+                if not queue.is_blocked(ticket):
+                    queue.fails_from = want.limit if self._might_start(want) else 0
                 hosts = reduce(or_, want.hosts.values(), 0)
                 if not queue.overflow and not hosts & ahead and self._set_aside(ticket, want):
                     if not self.policy.lends:
                         return
                     ahead |= hosts
 
-    def _take_turn(self, ticket: Ticket, queue: Queue) -> Attempt | None:
-        for other in self.earmarks.of:
-            if other is not ticket and self.backlog.queue_of(other) is queue:
-                # Fair share has put a like job first. The hosts stay set aside, for that one.
-                self.earmarks.hand_over(other, ticket)
+    def _take_turn(self, ticket: Ticket, want: Want, queue: Queue) -> Attempt | None:
+        for other, earmark in self.earmarks.of.items():
+            alike = other is not ticket and self.backlog.queue_of(other) is queue
+            if (
+                alike
+                and earmark.want.limit == want.limit
+                and self.backlog.is_ahead(ticket, want, other, earmark.want)
+            ):
+                # A like job has come first in line. The hosts stay set aside, for that one.
+                self.earmarks.hand_over(other, ticket, want)
                 break
-        return None if queue.blocked else self._start(ticket, queue.want)
+        return None if queue.is_blocked(ticket) else self._start(ticket, want)
 
     def _worth_trying(self, queue: Queue) -> bool:
-        if not queue.overflow:
-            return True
-        want = queue.want
-        queue.blocked = queue.blocked or not (self._may_fit(want) or self.capacity.yielding_to(want))
-        return not queue.blocked
+        """A queue that hosts may be set aside for is offered even if it cannot start."""
+        if queue.overflow and queue.fails_from is None and not self._might_start(queue.want):
+            queue.fails_from = 0
+        return not queue.overflow or queue.fails_from != 0
+
+    def _might_start(self, want: Want) -> bool:
+        """False if there is simply no room, whatever a job's limit."""
+        return self._may_fit(want) or bool(self.capacity.yielding_to(want))
 
     def _may_fit(self, want: Want) -> bool:
         free = self.capacity.free
+        if self.capacity.stale:
+            self.capacity.refresh()
         for device, hosts in want.hosts.items():
             if len(want.workers) == 1:
                 if free[device].at_least(want.gpus) & hosts:
@@ -129,7 +140,6 @@ class Outside:
     def _start(self, ticket: Ticket, want: Want) -> Attempt | None:
         if not self.allowed(ticket, want):
             return None
-        self.capacity.refresh()
         attempt = self._plan(ticket, Phase.GRANTED, EVENTUALLY) if self._may_fit(want) else None
         if not attempt and self.earmarks.of:
             attempt = self._on_earmark(ticket, want)

@@ -1,5 +1,6 @@
 """The allocator's nouns."""
 
+from collections.abc import Hashable
 from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, Final, Protocol
@@ -37,8 +38,10 @@ def size_of(device: str | None) -> int:
 
 
 class Want(Struct, eq=False):
-    """All about a job that bears on placing it. Like jobs share one, so that one failure answers for all."""
+    """All about a job that bears on placing it. Like jobs share one."""
 
+    shape: Hashable
+    """Equal for jobs that differ only in priority and limit."""
     terms: ServiceClass
     needs: Needs
     workers: tuple[int, ...]

@@ -18,7 +18,7 @@ from tenure.model.time import Duration, Instant, format_duration, format_instant
 from tenure.terms.eligibility import Site
 from tenure.terms.notice import lead_time, may_borrow
 
-_EFFORT: Final = 120_000
+_EFFORT: Final = 40_000
 """Hosts and blocks laid out, over all the failures that are tried."""
 
 
@@ -125,8 +125,12 @@ def _failures_absorbed(trial: Trial, booking: Booking) -> tuple[int, bool]:
     def holds(without: list[str]) -> bool:
         return not trial.short(trial.lay_out(frozenset(without)))
 
-    if len(kinds) == 1 or not booking.pledges:
-        low, high = 0, hosts
+    if not booking.pledges:
+        return hosts, False
+    if len(kinds) == 1:
+        # Most layouts are as tight as can be, so the hosts that this one leaves empty are the likely answer.
+        low = sum(not any(each.blocks for each in bin.plots) for bin in booking.capacity.bins)
+        low, high = (low, hosts) if low < hosts and holds(kinds[0][: low + 1]) else (low, low)
         while low < high:
             middle = (low + high + 1) // 2
             low, high = (middle, high) if holds(kinds[0][:middle]) else (low, middle - 1)

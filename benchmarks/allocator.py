@@ -44,7 +44,7 @@ def hopeless():
     """Seven GPUs of each host could be taken, and one cannot, so no host can be cleared."""
     contract = pools.contract({"a": 0}, (pools.BURST, pools.FIXED, pools.URGENT))
     jobs = [pools.job(f"j{n}", "a", "burst" if n % 8 else "fixed", (1,)) for n in range(800)]
-    gang = pools.job("gang", "a", "urgent", (8,) * 50)
+    gang = pools.job("gang", "a", "urgent", (8,) * 10)
     seconds, notices = _timed_step(lambda: _filled(100, contract, jobs), gang)
     return f"A reclaim that cannot succeed, 100 full hosts: {seconds * 1000:.1f} ms, {notices} notices"
 

@@ -54,7 +54,7 @@ test: lint
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.simulation.soak 20000
 
-bench: install
+bench: .venv/installed-dev
 	$(BIN)/python benchmarks/traces.py $(TRACES)
 	@for name in reclaim hopeless growth scale; do $(BIN)/python benchmarks/allocator.py $$name || exit; done
 	@for name in loading accounting audit survey; do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql]'
 
 .PHONY: install demo demo-fabric soak bench compare-providers compare-pooling lint test lock
 
@@ -60,5 +60,5 @@ bench: .venv/installed-dev
 	@for name in loading accounting audit survey; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --group dev pyproject.toml \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --all-extras --group dev pyproject.toml \
 		--custom-compile-command "make lock" --output-file requirements.lock

@@ -7,7 +7,7 @@ from msgspec import Struct
 from tenure.model.events import EffectIntended, GrantIssued, Standing, Step
 from tenure.model.job import Job
 from tenure.model.scenario import Cancel, ClearHost, Resolve
-from tenure.model.time import Instant
+from tenure.model.time import Duration, Instant
 
 Result: TypeAlias = Literal["accepted", "rejected", "failed"]
 
@@ -37,8 +37,14 @@ class Exited(_Message, frozen=True):
     job: str
     result: Result | None = None
     """Its own word, if it ran to its end."""
-    killed_by: Literal["hardware", "lease"] | None = None
-    """Its host failed, or the host's agent enforced a lease that nobody renewed."""
+    killed_by: Literal["hardware", "lease", "notice", "limit"] | None = None
+    """Its host failed, or in the leader's absence its host enforced a lease, a notice or a limit."""
+
+
+class Warned(_Message, frozen=True):
+    """A notice has reached the job."""
+
+    job: str
 
 
 class Judged(_Message, frozen=True):
@@ -99,6 +105,7 @@ Observation: TypeAlias = (
     | Placed
     | Reported
     | Exited
+    | Warned
     | Judged
     | HostSeen
     | GpusSeen
@@ -126,6 +133,8 @@ class Remove(_Message, frozen=True):
 class Warn(_Message, frozen=True):
     job: str
     stop_at: Instant
+    at_least: Duration = 0
+    """What is owed from the notice's delivery, should that be late."""
 
 
 class Stop(_Message, frozen=True):

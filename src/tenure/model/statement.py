@@ -108,8 +108,8 @@ class BrokenPromise(Struct, frozen=True, gc=False):
     """Of a start."""
 
 
-Category: TypeAlias = Literal["reservation", "usage", "covered", "credit"]
-LineKind: TypeAlias = Kind | Literal["reservation", "late", "lent"]
+Category: TypeAlias = Literal["reservation", "usage", "covered", "credit", "adjustment"]
+LineKind: TypeAlias = Kind | Literal["reservation", "late", "lent", "adjustment"]
 
 
 class InvoiceLine(Struct, frozen=True, gc=False):
@@ -130,10 +130,16 @@ class InvoiceLine(Struct, frozen=True, gc=False):
     end: Instant
     """All the time that it bills lies between these two."""
     events: tuple[int, ...]
+    corrects: int | None = None
+    """The closed period that it corrects. Its `gpu_ms` is then negative if it takes back what was billed."""
+    flat: Decimal | None = None
+    """An operator's `adjustment`, which bills no GPU time."""
 
     @property
     def amount(self) -> Fraction | None:
         """Exact, and negative for a credit."""
+        if self.flat is not None:
+            return Fraction(self.flat)
         if self.rate is None:
             return None
         return cost(-self.gpu_ms if self.category == "credit" else self.gpu_ms, self.rate)

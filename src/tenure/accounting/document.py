@@ -167,6 +167,7 @@ def line_document(line: InvoiceLine) -> Document:
         "clause": line.clause,
         "reason": line.reason,
         "events": list(line.events),
+        "corrects": line.corrects,
     }
 
 

@@ -1,13 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import click
 
 from tenure.cli._shared import json_option, progress_bar
 from tenure.model.errors import InputError, Problem
-
-if TYPE_CHECKING:
-    from tenure.model.statement import Invoice, Statement
 
 _FORMATS: Final = ("text", "json", "html", "csv", "focus")
 _BY_SUFFIX: Final = {".json": "json", ".html": "html", ".htm": "html", ".csv": "csv"}
@@ -36,7 +33,7 @@ def command(
     from tenure.evidence.packet import Packet
     from tenure.formats.output import write_file
     from tenure.formats.spelling import quoted, suggestion
-    from tenure.report.invoice_views import print_invoice
+    from tenure.report.invoice_views import invoice_as, print_invoice
 
     form = _chosen(form, out, as_json=as_json)
     with Packet(source) as packet:
@@ -49,10 +46,10 @@ def command(
     if form == "text":
         print_invoice(statement, invoice)
     elif out:
-        write_file(out, _written(form, statement, invoice, issuer.strip()))
+        write_file(out, invoice_as(form, statement, invoice, issuer))
         click.echo(f"Wrote {click.format_filename(out)}", err=True)
     else:
-        click.echo(_written(form, statement, invoice, issuer.strip()).encode(), nl=False)
+        click.echo(invoice_as(form, statement, invoice, issuer).encode(), nl=False)
 
 
 def _chosen(form: str | None, out: Path | None, *, as_json: bool) -> str:
@@ -64,18 +61,3 @@ def _chosen(form: str | None, out: Path | None, *, as_json: bool) -> str:
             "--out needs --format json, html, csv or focus, or a name with such an ending."
         )
     return form
-
-
-def _written(form: str, statement: "Statement", invoice: "Invoice", issuer: str) -> str:
-    from tenure.formats.focus import focus_csv
-    from tenure.formats.invoice_csv import invoice_csv
-    from tenure.report.invoice_views import invoice_html, invoice_json
-
-    match form:
-        case "html":
-            return invoice_html(statement, invoice, issuer)
-        case "csv":
-            return invoice_csv(statement, invoice)
-        case "focus":
-            return focus_csv(statement, invoice, issuer or "unstated")
-    return invoice_json(statement, invoice)

@@ -2,12 +2,14 @@
 
 A reservation is a capacity reservation, not a commitment discount: its charge is split into a `Used` row for
 each line that ran under it and one `Unused` row for the rest. So every row's billed and effective costs are
-equal, and the rows add up to the invoice's total.
+equal, and the rows add up to the invoice's total. A line that corrects a closed period is of the class
+`Correction`, and takes no part in that split.
 """
 
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from typing import Final
 
 from msgspec.structs import replace
@@ -20,6 +22,7 @@ from tenure.model.time import HOUR, SECOND, Instant, format_instant
 _COSTS: Final = ("BilledCost", "EffectiveCost", "ListCost", "ContractedCost")
 _ISSUERS: Final = ("InvoiceIssuerName", "ProviderName", "PublisherName")
 _UNIT: Final = "GPU-Hours"
+_CATEGORIES: Final = {"credit": "Credit", "adjustment": "Adjustment"}
 
 COLUMNS: Final = (
     *_COSTS,
@@ -28,6 +31,7 @@ COLUMNS: Final = (
     *("ChargeFrequency", "PricingQuantity", "PricingUnit", "CapacityReservationId"),
     *("CapacityReservationStatus", "InvoiceId", *_ISSUERS, "ServiceCategory", "ServiceSubcategory"),
     *("ServiceName", "x_Job", "x_Class", "x_Kind", "x_Rate", "x_Clause", "x_Events", "x_Provenance"),
+    "x_Corrects",
 )
 
 
@@ -57,14 +61,22 @@ def focus_csv(statement: Statement, invoice: Invoice, issuer: str) -> str:
 
 
 def _rows(invoice: Invoice) -> Iterator[Row]:
-    unused = {line.reservation: line for line in invoice.lines if line.category == "reservation"}
+    # A reservation whose terms changed in the period has a line for each part of it.
+    unused: dict[str | None, list[InvoiceLine]] = {}
+    others = []
     for line in invoice.lines:
-        if line.category == "covered" and (rest := unused.get(line.reservation)):
-            unused[line.reservation] = replace(rest, gpu_ms=rest.gpu_ms - line.gpu_ms)
-            yield _row("Usage", replace(line, rate=rest.rate), status="Used")
-        elif line.category != "reservation":
-            yield _row("Credit" if line.category == "credit" else "Usage", line)
-    for rest in unused.values():
+        if line.category == "reservation" and line.corrects is None:
+            unused.setdefault(line.reservation, []).append(line)
+        else:
+            others.append(line)
+    for line in others:
+        if line.category == "covered" and line.corrects is None and (parts := unused.get(line.reservation)):
+            index = next((index for index, part in enumerate(parts) if line.start < part.end), -1)
+            parts[index] = replace(parts[index], gpu_ms=parts[index].gpu_ms - line.gpu_ms)
+            yield _row("Usage", replace(line, rate=parts[index].rate), status="Used")
+        else:
+            yield _row(_CATEGORIES.get(line.category, "Usage"), line)
+    for rest in chain.from_iterable(unused.values()):
         if rest.gpu_ms > 0:
             yield _row("Usage", replace(rest, reason="reserved and not used"), status="Unused")
         elif rest.gpu_ms:
@@ -73,17 +85,22 @@ def _rows(invoice: Invoice) -> Iterator[Row]:
 
 
 def _row(category: str, line: InvoiceLine, status: str | None = None) -> Row:
-    description = f"{line.job or line.reservation}, {line.kind}: {line.reason}"
-    return {
-        **_charge(category, figure(line.amount or 0), description, *_period(line.start, line.end)),
+    subject = ", ".join(filter(None, (line.job or line.reservation, line.kind)))
+    description = f"{subject}: {line.reason}"
+    priced: Row = {
         "PricingQuantity": figure(Fraction(line.gpu_ms, HOUR)),
         "PricingUnit": _UNIT,
+        "x_Rate": line.rate,
+    }
+    return {
+        **_charge(category, figure(line.amount or 0), description, *_period(line.start, line.end)),
+        **(priced if line.flat is None else {}),
+        **({} if line.corrects is None else {"ChargeClass": "Correction", "x_Corrects": str(line.corrects)}),
         "CapacityReservationId": line.reservation if status else None,
         "CapacityReservationStatus": status,
         "x_Job": line.job,
         "x_Class": line.service_class,
         "x_Kind": line.kind,
-        "x_Rate": line.rate,
         "x_Clause": line.clause,
         "x_Events": " ".join(map(str, line.events)),
     }

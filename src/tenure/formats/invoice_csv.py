@@ -19,7 +19,7 @@ ROUNDING: Final = "the total is rounded once, half to even"
 
 COLUMNS: Final = (
     *("tenant", "category", "kind", "job", "class", "reservation", "start", "end"),
-    *("gpu_hours", "rate", "amount", "currency", "clause", "reason", "events", "provenance"),
+    *("gpu_hours", "rate", "amount", "currency", "clause", "reason", "events", "provenance", "corrects"),
 )
 
 # A spreadsheet that is set to split on semicolons or tabs begins a new cell after each of those too.
@@ -60,6 +60,10 @@ def rounding(invoice: Invoice, amounts: Iterable[object]) -> Decimal | None:
 
 def _row(line: InvoiceLine) -> Row:
     amount = line.amount
+    priced: Row = {
+        "gpu_hours": figure(Fraction(line.gpu_ms, HOUR)),
+        "rate": "unstated" if line.rate is None else line.rate,
+    }
     return {
         "category": line.category,
         "kind": line.kind,
@@ -68,12 +72,12 @@ def _row(line: InvoiceLine) -> Row:
         "reservation": line.reservation,
         "start": format_instant(line.start),
         "end": format_instant(line.end),
-        "gpu_hours": figure(Fraction(line.gpu_ms, HOUR)),
-        "rate": "unstated" if line.rate is None else line.rate,
+        **(priced if line.flat is None else {}),
         "amount": "unstated" if amount is None else figure(amount),
         "clause": line.clause,
         "reason": line.reason,
         "events": " ".join(map(str, line.events)),
+        "corrects": None if line.corrects is None else str(line.corrects),
     }
 
 

@@ -1,7 +1,8 @@
 """The terminal. Users' text stays text: no markup, emoji code or escape sequence in it is obeyed."""
 
+import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, TextIO
 
 from rich.box import Box
@@ -16,6 +17,8 @@ _STYLES: Final = {Tone.GOOD: "green", Tone.BAD: "bold red", Tone.UNKNOWN: "yello
 _ASCII_MARKS: Final = {Tone.GOOD: "+", Tone.BAD: "x", Tone.UNKNOWN: "?", Tone.NONE: "-"}
 _RULED: Final = Box("    \n    \n ── \n    \n ── \n ── \n    \n    \n")
 _PIPE_WIDTH: Final = 120
+_TEXT_WIDTH: Final = 100
+_LITERAL: Final[dict[str, Any]] = {"markup": False, "emoji": False, "highlight": False}
 
 
 class _PlainConsole(Console):
@@ -29,7 +32,14 @@ def console(*, stderr: bool = False) -> Console:
     if not _is_unicode(stream) and hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="backslashreplace")
     width = None if stream.isatty() else _PIPE_WIDTH
-    return _PlainConsole(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return _PlainConsole(stderr=stderr, width=width, **_LITERAL)
+
+
+def as_text(show: Callable[[Console], object]) -> str:
+    """What `show` would print, without colour, whatever terminal this process has."""
+    text = io.StringIO()
+    show(_PlainConsole(file=text, color_system=None, force_terminal=False, width=_TEXT_WIDTH, **_LITERAL))
+    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
 
 
 def _is_unicode(stream: TextIO) -> bool:

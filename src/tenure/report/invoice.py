@@ -16,8 +16,9 @@ _NAMES: Final[dict[str, str]] = {
     **{str(kind): name for kind, name in KINDS.items()},
     "late": "Late start",
     "lent": "Lending",
+    "adjustment": "Adjustment",
 }
-_CATEGORIES: Final = ("reservation", "covered", "usage", "credit")
+_CATEGORIES: Final = ("reservation", "covered", "usage", "credit", "adjustment")
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -41,9 +42,11 @@ def item(line: InvoiceLine, currency: str) -> Item:
 
 def summary(invoice: Invoice) -> list[Item]:
     groups: dict[tuple[object, ...], list[InvoiceLine]] = defaultdict(list)
-    for line in invoice.lines:
+    for index, line in enumerate(invoice.lines):
         kind = None if line.category == "covered" else line.kind
-        groups[line.category, kind, line.service_class, line.rate].append(line)
+        # Each adjustment stands alone, with its reason.
+        alone = None if line.flat is None else index
+        groups[line.corrects, line.category, kind, line.service_class, line.rate, alone].append(line)
     return [
         _item(_summed(lines[0]), lines, invoice.currency)
         for lines in sorted(groups.values(), key=lambda lines: _place(lines[0]))
@@ -71,21 +74,33 @@ def cited(line: InvoiceLine) -> str:
     return some([str(event) for event in line.events], 12)
 
 
+def grounds(line: InvoiceLine) -> str:
+    """Its clause and its events, where it has them."""
+    return "; ".join(filter(None, (line.clause, line.events and f"events {cited(line)}")))
+
+
 def _what(line: InvoiceLine) -> str:
     name = _NAMES[line.kind]
     return f"Credit for {name.lower()}" if line.category == "credit" else name
 
 
 def _summed(line: InvoiceLine) -> str:
+    if line.flat is not None:
+        return f"{_what(line)} ({line.reason})"
     return "Runs that reservations paid for" if line.category == "covered" else _what(line)
 
 
-def _place(line: InvoiceLine) -> tuple[int, str, int]:
-    return _CATEGORIES.index(line.category), line.service_class, list(_NAMES).index(line.kind)
+def _place(line: InvoiceLine) -> tuple[int, int, str, int]:
+    category, kind = _CATEGORIES.index(line.category), list(_NAMES).index(line.kind)
+    return line.corrects or 0, category, line.service_class, kind
 
 
 def _item(what: str, lines: Sequence[InvoiceLine], currency: str) -> Item:
     first = lines[0]
+    if first.corrects is not None:
+        what = f"Correction to period {first.corrects}: {what}"
+    if first.flat is not None:
+        return Item(what, "", "", "", amount(first.amount, currency))
     whole = first if len(lines) == 1 else replace(first, gpu_ms=sum(line.gpu_ms for line in lines))
     hours, price = gpu_hours(whole.gpu_ms, on_a_bill=True), rate(first.rate, currency)
     return Item(what, first.service_class, hours, price, amount(whole.amount, currency))

@@ -64,8 +64,8 @@ def rate(price: Decimal | None, currency: str) -> str:
 
 def gpu_hours(gpu_ms: GpuTime, *, on_a_bill: bool = False) -> str:
     """Thousands lose their decimals, unless a reader will multiply them by a rate."""
-    if 0 < gpu_ms < HOUR // 100:
-        return "<0.01"
+    if 0 < abs(gpu_ms) < HOUR // 100:
+        return "<0.01" if gpu_ms > 0 else ">-0.01"
     places = 2 if on_a_bill or gpu_ms < 1000 * HOUR else 0
     return _quotient(gpu_ms.numerator, gpu_ms.denominator * HOUR, places)
 

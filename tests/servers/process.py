@@ -16,11 +16,11 @@ def free_ports(count):
 
 
 @contextmanager
-def running(command, folder, *, ready, env=None, seconds=120):
+def running(command, folder, *, ready, seconds=120, **options):
     """Runs the command until the block ends. `ready` is asked until it is true; an error from it is a no."""
     log = folder / f"{Path(command[0]).name}.log"
     with log.open("wb") as output:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
     try:
         if not wait_for(lambda: process.poll() is not None or ready(), seconds) or process.poll() is not None:
             pytest.fail(

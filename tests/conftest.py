@@ -24,6 +24,12 @@ def _own_config_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
 
 
+@pytest.fixture(autouse=True)
+def _no_server_of_the_users(monkeypatch):
+    for name in ("TENURE_URL", "TENURE_TOKEN", "TENURE_TOKEN_FILE", "TENURE_CA"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def tenure():
     """Runs the command line in this process: `tenure("check", path).exit_code`."""

@@ -25,9 +25,12 @@ if TYPE_CHECKING:
         rehearse,
         to_document,
     )
+    from tenure.client import Client, ClientError, wire
 
 __all__ = [
     "Check",
+    "Client",
+    "ClientError",
     "FailureRate",
     "InputError",
     "Scenario",
@@ -36,6 +39,7 @@ __all__ = [
     "load",
     "rehearse",
     "to_document",
+    "wire",
 ]
 
 
@@ -43,4 +47,6 @@ def __getattr__(name: str) -> object:
     # Loaded on first use, so that `tenure --help` stays quick.
     if name not in __all__:
         raise AttributeError(f"module 'tenure' has no attribute {name!r}")
-    return getattr(import_module("tenure.api"), name)
+    if name == "wire":
+        return import_module("tenure.client.wire")
+    return getattr(import_module("tenure.client" if name.startswith("Client") else "tenure.api"), name)

@@ -6,18 +6,37 @@ from typing import Any, Final
 
 import click
 
+from tenure.client.errors import ClientError
 from tenure.model.errors import InputError
 
 STEPS: Final = {
     "See what you have": ("survey", "audit"),
     "Write the terms": ("init", "import", "check", "terms", "schema"),
     "Try them": ("rehearse", "quote", "why", "compare"),
+    "Enforce them": ("serve", "submit", "jobs", "logs", "cancel", "accept", "reserve"),
     "Prove them": ("invoice", "export", "verify", "key"),
+    "Run the server": (
+        "status",
+        "token",
+        "apply",
+        "cordon",
+        "attest",
+        "effects",
+        "resolve",
+        "backup",
+        "restore",
+    ),
 }
 
 
 def _module(command: str) -> str:
     return f"{__name__}.{'import_' if command == 'import' else command}"
+
+
+def _report(error: ClientError) -> None:
+    from tenure.report.words import printable
+
+    click.echo(printable("\n".join([str(error), *getattr(error, "__notes__", ())])), err=True)
 
 
 class _Commands(click.Group):
@@ -42,6 +61,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             click.echo(error, err=True)
+        except ClientError as error:
+            _report(error)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -56,5 +77,6 @@ class _Commands(click.Group):
 def main() -> None:
     """GPU allocation under contract.
 
-    Exit status: 0 done; 1 what was checked does not hold; 2 bad input or usage.
+    Exit status: 0 done; 1 what was checked does not hold; 2 bad input or usage, or a call to the server
+    failed.
     """

@@ -2,27 +2,55 @@ from pathlib import Path
 
 import click
 
-from tenure.cli._packets import PATH, exit_unless_verified
-from tenure.cli._shared import json_option, print_json, progress_bar
+from tenure.cli._packets import PATH, exit_unless_verified, keys_option
+from tenure.cli._server import Server, server_options
+from tenure.cli._shared import print_json, progress_bar
 
 
 @click.command()
-@click.argument("path", metavar="PACKET", type=PATH)
+@click.argument("path", metavar="[PACKET]", type=PATH, required=False)
 @click.option("--tenant", metavar="NAME", help="Write this tenant's packet.")
 @click.option("--out", type=PATH, metavar="PATH", help="A .zip, or a folder. Default: evidence-NAME.zip.")
 @click.option("--head", is_flag=True, help="Print the signed head instead, to keep for `verify --since`.")
-@json_option
-def command(path: Path, tenant: str | None, out: Path | None, head: bool, as_json: bool) -> None:
-    """Make one tenant's packet, which verifies alone.
+@keys_option
+@server_options
+def command(
+    server: Server,
+    path: Path | None,
+    tenant: str | None,
+    out: Path | None,
+    head: bool,
+    key_files: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Make one tenant's packet, which verifies alone, or fetch a server's.
 
-    It holds that tenant's jobs, terms and invoice, nothing of any other tenant, and is signed with your key.
-    PACKET is an evidence.zip, or its folder, and is verified first.
+    It holds that tenant's jobs, terms and invoice, and nothing of any other tenant. PACKET is an
+    evidence.zip, or its folder. It is verified first, and the tenant's part is signed with your key.
+
+    With no PACKET the server's is fetched and verified, against --key if that is given. It is the token's own
+    tenant's, or for an operator or an auditor the whole pool's.
 
     \b
     Examples:
       tenure export out --tenant vision --out vision.zip
       tenure export vision.zip --head > january.head
+      tenure export --key operator.pub --out march.zip
     """
+    if server.is_meant(path, asked=bool(key_files)):
+        from tenure.cli._fetching import fetch_head, fetch_packet
+
+        if head and out:
+            raise click.UsageError("--head prints the head, and takes no --out.")
+        client = server.connect(tenant)
+        with exit_unless_verified(as_json):
+            if head:
+                fetch_head(client, key_files, as_json)
+            else:
+                fetch_packet(client, key_files, out, as_json)
+        return
+    if path is None:
+        raise click.UsageError("Name a PACKET, or a server by --url, TENURE_URL or TENURE_TOKEN.")
     if head == (tenant is not None) or (head and out):
         raise click.UsageError("Give either --tenant NAME, with or without --out, or --head alone.")
     with exit_unless_verified(as_json):

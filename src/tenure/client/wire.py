@@ -59,11 +59,12 @@ class Refusal(Answer):
 
 
 class Needs(Request):
-    service_class: Word = Field(alias="class")
+    # An alias that is a keyword is given in `Annotated`, so that type checkers go by the field's own name.
+    service_class: Annotated[Word, Field(alias="class")]
     model: Word | None = None
-    slice: Word | None = Field(None, description="A MIG profile; `gpus` then counts slices.")
+    slice: Word | None = Field(default=None, description="A MIG profile; `gpus` then counts slices.")
     data: Word | None = None
-    require: dict[Word, Word] = Field({}, max_length=64)
+    require: dict[Word, Word] = Field(default={}, max_length=64)
 
 
 class JobRequest(Needs):
@@ -72,16 +73,18 @@ class JobRequest(Needs):
     )
     workers: Count | None = None
     kind: Literal["batch", "service"] = "batch"
-    cpus: Word | None = Field(None, examples=["4", "500m"])
-    memory: Word | None = Field(None, examples=["64Gi"])
+    cpus: Word | None = Field(default=None, examples=["4", "500m"])
+    memory: Word | None = Field(default=None, examples=["64Gi"])
     priority: Annotated[StrictInt, Field(ge=-1_000_000, le=1_000_000)] = 0
-    limit: Word | None = Field(None, examples=["4h"])
+    limit: Word | None = Field(default=None, examples=["4h"])
 
 
 class Submission(JobRequest):
-    name: Name | None = Field(None, description="Unique among all the tenant's jobs. By default one is made.")
+    name: Name | None = Field(
+        default=None, description="Unique among all the tenant's jobs. By default one is made."
+    )
     command: list[Argument] = Field(min_length=1, max_length=4096)
-    env: dict[Variable, Argument] = Field({}, max_length=512)
+    env: dict[Variable, Argument] = Field(default={}, max_length=512)
     directory: Annotated[str, Field(max_length=4000, pattern=r"^/[^\x00]*$")] | None = None
     notice_signal: Literal["TERM", "INT", "HUP", "USR1", "USR2"] | None = None
 
@@ -152,7 +155,7 @@ class Line(Answer):
     clause: str
     reason: str
     events: list[int]
-    corrects: int | None = Field(None, description="The closed period that this line corrects.")
+    corrects: int | None = Field(default=None, description="The closed period that this line corrects.")
 
 
 class Job(JobSummary):
@@ -198,15 +201,15 @@ class Verdict(Request):
 
 
 class JobQuoteRequest(JobRequest):
-    runtime: Word | None = Field(None, description="What you expect. It bears on the cost alone.")
+    runtime: Word | None = Field(default=None, description="What you expect. It bears on the cost alone.")
 
 
 class ReservationRequest(Needs):
     name: Name | None = None
     gpus: Count
     blocks: Annotated[StrictInt, Field(ge=1, le=100_000)] = 1
-    opens: AwareDatetime | None = Field(None, alias="from", description="By default, now.")
-    closes: AwareDatetime | None = Field(None, alias="until", description="By default, never.")
+    opens: Annotated[AwareDatetime | None, Field(alias="from", description="By default, now.")] = None
+    closes: Annotated[AwareDatetime | None, Field(alias="until", description="By default, never.")] = None
 
 
 class QuotedStart(Answer):
@@ -315,13 +318,15 @@ class Terms(Answer):
 
 
 class Amendment(Request):
-    pool: Annotated[str, Field(max_length=8_000_000)] | None = Field(None, description="YAML; null keeps it.")
+    pool: Annotated[str, Field(max_length=8_000_000)] | None = Field(
+        default=None, description="YAML; null keeps it."
+    )
     contract: Annotated[str, Field(max_length=8_000_000)] | None = None
     agreed: list[Word] = Field(
-        [], max_length=1000, description="Reservations whose tenants agreed to end or change them."
+        default=[], max_length=1000, description="Reservations whose tenants agreed to end or change them."
     )
     revision: Annotated[StrictInt, Field(ge=0)] | None = Field(
-        None, description="Refuses unless this is still the revision in force."
+        default=None, description="Refuses unless this is still the revision in force."
     )
     dry_run: StrictBool = False
 
@@ -419,7 +424,7 @@ class Doubt(Answer):
 class Resolution(Request):
     gpu: Word
     fence: Sentence | None = Field(
-        None, description="Evidence that the call can no longer land. The second operator gives none."
+        default=None, description="Evidence that the call can no longer land. The second operator gives none."
     )
 
 
@@ -438,12 +443,13 @@ class Principal(Answer):
     name: str
     role: Role
     tenant: str | None
+    provenance: Provenance | None = Field(default=None, description="Of the pool that the server governs.")
 
 
 class TokenRequest(Request):
     principal: Word
     role: Role
-    tenant: Word | None = Field(None, description="Needed for a tenant or an acceptor.")
+    tenant: Word | None = Field(default=None, description="Needed for a tenant or an acceptor.")
     expires_in: Word = "90d"
 
 

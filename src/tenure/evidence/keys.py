@@ -65,19 +65,20 @@ def _make_key(path: Path) -> None:
 
 def read_public_key(path: Path) -> Ed25519PublicKey:
     """Reads what `tenure key` printed, however it was then mailed, pasted or saved."""
-    text = read_text(path)
+    return parse_public_key(read_text(path), str(path))
+
+
+def parse_public_key(text: str, source: str) -> Ed25519PublicKey:
     remedy = "Ask the packet's signer for the output of `tenure key`."
     if "PRIVATE KEY" in text:
-        raise InputError(
-            Problem("this is a private key, which only its owner should have", remedy, str(path))
-        )
+        raise InputError(Problem("this is a private key, which only its owner should have", remedy, source))
     if text.count("-----BEGIN") > 1:
-        raise InputError(Problem("this holds more than one key", "Keep only the signer's.", str(path)))
+        raise InputError(Problem("this holds more than one key", "Keep only the signer's.", source))
     pem = "\n".join(line.strip() for line in text.splitlines() if line.strip())
     with suppress(ValueError, UnsupportedAlgorithm):
         if isinstance(key := serialization.load_pem_public_key(pem.encode()), Ed25519PublicKey):
             return key
-    raise InputError(Problem("not an Ed25519 public key in PEM form", remedy, str(path)))
+    raise InputError(Problem("not an Ed25519 public key in PEM form", remedy, source))
 
 
 def read_text(path: Path) -> str:

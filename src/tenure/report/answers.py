@@ -35,7 +35,7 @@ def print_check(check: Check) -> None:
         out.print(styled(f"  Warning: {warning.message}", "yellow"))
 
 
-def print_quote(quote: Quote, *, for_job: bool) -> None:
+def print_quote(quote: Quote, *, for_job: bool, simulated: bool = True) -> None:
     out = console()
     if not quote.offered:
         out.print(verdict(Tone.BAD, f"Not offered. {quote.refusal}"))
@@ -51,7 +51,7 @@ def print_quote(quote: Quote, *, for_job: bool) -> None:
     )
     out.print(verdict(Tone.GOOD, f"Offered, under {under}."))
     out.print(table("", "", rows=[*(_job_start if for_job else _reserved_start)(quote), *_terms(quote)]))
-    if for_job:
+    if for_job and simulated:
         out.print(styled("Simulated: the pool is as the scenario leaves it at that time.", "dim"))
 
 

@@ -24,8 +24,8 @@ from tenure.report.terminal import provenance
 from tenure.report.unknowns import Unknown, unknowns
 
 _FABRIC_REASONS: Final = (Reason.UNKNOWN_EFFECT, Reason.PREREQUISITE, Reason.MOVING)
-_MOST_LINES: Final = 120
-_TONES: Final = {
+MOST_LINES: Final = 120
+TONES: Final = {
     Verdict.KEPT: Tone.GOOD,
     Verdict.BROKEN: Tone.BAD,
     Verdict.NOT_EVIDENCED: Tone.UNKNOWN,
@@ -164,7 +164,7 @@ def _print_runs(out: Console, job: JobRecord) -> None:
     if not job.runs:
         return
     runs = table("Started", "Lasted", "Ended", "Promises")
-    for run in job.runs[-_MOST_LINES:]:
+    for run in job.runs[-MOST_LINES:]:
         due = "" if run.due is None else f" ({words.duration(run.start - run.due)} after falling due)"
         judged = (
             ("start", run.start_verdict, due),
@@ -172,7 +172,7 @@ def _print_runs(out: Console, job: JobRecord) -> None:
             ("preemption", run.preemption_verdict, ""),
         )
         promises = Text(", ").join(
-            verdict(_TONES[found], f"{promise} {found.replace('_', ' ')}{more}")
+            verdict(TONES[found], f"{promise} {found.replace('_', ' ')}{more}")
             for promise, found, more in judged
             if found
         )
@@ -188,7 +188,7 @@ def _print_story(out: Console, story: list[Line]) -> None:
         "What the record shows",
         figures("Event"),
     )
-    half = _MOST_LINES // 2
+    half = MOST_LINES // 2
     left_out = range(half, len(story) - half)
     day = None
     for index, line in enumerate(story):
@@ -208,7 +208,7 @@ def _print_gpu(out: Console, gpu: Gpu, job: JobRecord) -> None:
     """From the state before the job came, to the one that it left behind."""
     own = [index for index, state in enumerate(gpu.history) if state.job == job.spec.name]
     first = max(0, own[0] - 1) if own else -1
-    states = gpu.history[first : own[-1] + 2 if own and job.state != "waiting" else None][-_MOST_LINES:]
+    states = gpu.history[first : own[-1] + 2 if own and job.state != "waiting" else None][-MOST_LINES:]
     rows = ((words.moment(each.at), each.allocation, each.attachment, str(each.event)) for each in states)
     out.print(heading(gpu.name, f"{gpu.model} on fabric {gpu.fabric}"))
     out.print(table("From", "Allocation", "Attachment", figures("Event"), rows=rows))

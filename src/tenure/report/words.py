@@ -25,9 +25,9 @@ PROVENANCE: Final = {
 _UNPRINTABLE: Final = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def printable(text: str) -> str:
+def printable(text: str, keep: str = "") -> str:
     """The text, with each character that would act rather than show spelt as its escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def number(value: Number, places: int = 0) -> str:
@@ -64,7 +64,7 @@ def rate(price: Decimal | None, currency: str) -> str:
 
 def gpu_hours(gpu_ms: GpuTime, *, on_a_bill: bool = False) -> str:
     """Thousands lose their decimals, unless a reader will multiply them by a rate."""
-    if 0 < abs(gpu_ms) < HOUR // 100:
+    if gpu_ms and -HOUR // 100 < gpu_ms < HOUR // 100:
         return "<0.01" if gpu_ms > 0 else ">-0.01"
     places = 2 if on_a_bill or gpu_ms < 1000 * HOUR else 0
     return _quotient(gpu_ms.numerator, gpu_ms.denominator * HOUR, places)

@@ -1,0 +1,192 @@
+"""The typed client: one method for each route."""
+
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Final, Literal
+
+from tenure.client import wire
+from tenure.client.connection import Call
+from tenure.client.routes import SLOW, Routes, part
+from tenure.model.statement import State
+
+UNDER_WAY: Final = ("waiting", "running")
+
+_POLL_SECONDS: Final = 0.25
+
+
+class Client(Routes):
+    """A `tenure serve`, or several replicas of one.
+
+    A refusal by the server, or no answer, raises `ClientError`. Settings that cannot be used raise
+    `InputError`. Each change is sent under an idempotency `key`, which is made up unless one is given.
+    """
+
+    # Jobs.
+
+    def submit(self, job: wire.Submission, *, key: str | None = None) -> wire.JobSummary:
+        """A job that the contract refuses is an answer, in state `refused`."""
+        return self._change(wire.JobSummary, "POST", self._own("jobs"), job, key)
+
+    def jobs(self, *states: State) -> Iterator[wire.JobSummary]:
+        """Newest first."""
+        return self._all(wire.Page[wire.JobSummary], self._seen("jobs"), state=states or None)
+
+    def job(self, name: str) -> wire.Job:
+        return self._get(wire.Job, self._own("jobs", name))
+
+    def wait(
+        self, name: str, *, timeout: float | None = None, states: Collection[State] = UNDER_WAY
+    ) -> wire.Job:
+        """Until the job is in none of the `states`. Raises `TimeoutError` after `timeout` seconds."""
+        began = time.monotonic()
+        while (job := self.job(name)).state in states:
+            spent = time.monotonic() - began
+            if timeout is not None and spent >= timeout:
+                raise TimeoutError(f"job {name} is still {job.state}")
+            time.sleep(min(_POLL_SECONDS + spent / 50, 2))
+        return job
+
+    def why(self, name: str) -> wire.Why:
+        return self._get(wire.Why, self._own("jobs", name, "why"))
+
+    def cancel(self, name: str, *, key: str | None = None) -> wire.JobSummary:
+        return self._change(wire.JobSummary, "POST", self._own("jobs", name, "cancel"), None, key)
+
+    def judge(
+        self, name: str, result: Literal["accepted", "rejected"], *, key: str | None = None
+    ) -> wire.JobSummary:
+        path = self._own("jobs", name, "verdict")
+        return self._change(wire.JobSummary, "POST", path, wire.Verdict(result=result), key)
+
+    def logs(
+        self, name: str, *, run: int | None = None, worker: int = 0, follow: bool = False
+    ) -> Iterator[wire.Log]:
+        """One run's output, in parts; by default the last run's. `follow` goes on until the job ends."""
+        path, offset, over = self._own("jobs", name, "logs"), 0, False
+        while True:
+            log = self._get(wire.Log, path, run=run, worker=worker, offset=offset)
+            run, offset = log.run or run, log.offset
+            if log.text:
+                yield log
+            if log.more:
+                continue
+            if not follow:
+                return
+            if not log.live and log.run < log.runs:
+                run, offset = log.run + 1, 0
+            elif over:
+                return
+            # Once it is seen to have ended, its log is read once more.
+            elif not (over := not log.live and self.job(name).state not in UNDER_WAY):
+                time.sleep(_POLL_SECONDS)
+
+    # Quotes and reservations.
+
+    def quote_job(self, job: wire.JobQuoteRequest) -> wire.Quote:
+        return self._ask(wire.Quote, Call("POST", self._own("quotes", "job"), body=job))
+
+    def quote_reservation(self, reservation: wire.ReservationRequest) -> wire.Quote:
+        return self._ask(wire.Quote, Call("POST", self._own("quotes", "reservation"), body=reservation))
+
+    def reserve(self, reservation: wire.ReservationRequest, *, key: str | None = None) -> wire.Reservation:
+        return self._change(wire.Reservation, "POST", self._own("reservations"), reservation, key)
+
+    def reservations(self) -> Iterator[wire.Reservation]:
+        return self._all(wire.Page[wire.Reservation], self._own("reservations"))
+
+    # Bills.
+
+    def invoices(self) -> Iterator[wire.InvoiceSummary]:
+        return self._all(wire.Page[wire.InvoiceSummary], self._own("invoices"))
+
+    def invoice(self, period: int | None = None) -> wire.Invoice:
+        """By default the open period's."""
+        return self._ask(wire.Invoice, Call("GET", self._invoice(period), timeout=SLOW))
+
+    def invoice_as(self, form: str, period: int | None = None, *, issuer: str | None = None) -> str:
+        """`form` is text, json, html, csv or focus."""
+        return self._text(self._invoice(period), format=form, issuer=issuer)
+
+    def _invoice(self, period: int | None) -> str:
+        return self._own("invoices", "current" if period is None else period)
+
+    def close_period(self, *, key: str | None = None) -> wire.Period:
+        """For every tenant. Returns the period that it closed."""
+        return self._change(wire.Period, "POST", "/v1/periods/close", None, key)
+
+    def correct(
+        self, period: int, correction: wire.Correction, *, key: str | None = None
+    ) -> wire.InvoiceSummary:
+        """Corrects a closed period by a line in the open one, whose invoice it returns."""
+        path = self._own("invoices", period, "corrections")
+        return self._change(wire.InvoiceSummary, "POST", path, correction, key)
+
+    # Terms and the pool.
+
+    def terms(self) -> wire.Terms:
+        return self._get(wire.Terms, self._seen("terms"))
+
+    def apply(self, amendment: wire.Amendment, *, key: str | None = None) -> wire.Plan:
+        """An amendment that would break a promise is an answer, with `errors`."""
+        call = Call("POST", "/v1/terms", body=amendment, changes=not amendment.dry_run, key=key, timeout=SLOW)
+        return self._ask(wire.Plan, call)
+
+    def status(self) -> wire.Status:
+        return self._get(wire.Status, "/v1/status")
+
+    def hosts(self) -> Iterator[wire.Host]:
+        return self._all(wire.Page[wire.Host], "/v1/hosts")
+
+    def cordon(self, host: str, cordon: wire.Cordon, *, key: str | None = None) -> wire.Host:
+        return self._change(wire.Host, "PUT", f"/v1/hosts/{part(host)}/cordon", cordon, key)
+
+    def uncordon(self, host: str, *, key: str | None = None) -> wire.Host:
+        return self._change(wire.Host, "DELETE", f"/v1/hosts/{part(host)}/cordon", None, key)
+
+    def prerequisites(self) -> Iterator[wire.Prerequisite]:
+        return self._all(wire.Page[wire.Prerequisite], "/v1/prerequisites")
+
+    def attest(
+        self, name: str, attestation: wire.Attestation, *, key: str | None = None
+    ) -> wire.Prerequisite:
+        path = f"/v1/prerequisites/{part(name)}/attestations"
+        return self._change(wire.Prerequisite, "POST", path, attestation, key)
+
+    def effects(self) -> Iterator[wire.Doubt]:
+        return self._all(wire.Page[wire.Doubt], "/v1/effects")
+
+    def resolve(self, resolution: wire.Resolution, *, key: str | None = None) -> wire.Doubt:
+        return self._change(wire.Doubt, "POST", "/v1/resolutions", resolution, key)
+
+    # Evidence: the tenant's own, or with no tenant the whole pool's.
+
+    def events(self, after: int | None = None, *, follow: bool = False) -> Iterator[wire.Event]:
+        """Those numbered above `after`. `follow` waits for more for ever, resuming if it is cut off."""
+        if follow:
+            return self._stream(self._seen("events", "stream"), -1 if after is None else after)
+        return self._all(wire.Page[wire.Event], self._seen("events"), after)
+
+    def head(self) -> str:
+        """The signed head, to keep for `tenure verify --since`."""
+        return self._text(self._seen("head"))
+
+    def export(self, path: Path | str) -> None:
+        """Saves the evidence packet. It is not verified: that is for `tenure verify`."""
+        self._download(self._seen("packet"), Path(path))
+
+    def public_key(self) -> str:
+        """The key that signs heads and packets, in PEM form."""
+        return self._text("/v1/key")
+
+    # Access.
+
+    def create_token(self, request: wire.TokenRequest, *, key: str | None = None) -> wire.NewToken:
+        """No secret is kept, so if the answer is lost a repeat raises an error that names the token."""
+        return self._change(wire.NewToken, "POST", "/v1/tokens", request, key)
+
+    def tokens(self) -> Iterator[wire.Token]:
+        return self._all(wire.Page[wire.Token], "/v1/tokens")
+
+    def revoke_token(self, token_id: str, *, key: str | None = None) -> wire.Token:
+        return self._change(wire.Token, "DELETE", f"/v1/tokens/{part(token_id)}", None, key)

@@ -72,7 +72,7 @@ class Driver(Protocol):
     def fence(self, order: Order) -> Instant | None:
         """Makes sure that a grant starts nothing from now on.
 
-        If it has already, returns when. That run is then followed as by `recover`, and is not told as placed.
+        If it has already, returns when. That run is then followed as by `recover`, and not told as placed.
         """
 
     def remove(self, job: str, grant: int) -> None:

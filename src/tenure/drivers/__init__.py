@@ -1,0 +1,1 @@
+"""The outside world, behind small protocols: what runs jobs, and what it knows of the GPUs."""

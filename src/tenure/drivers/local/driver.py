@@ -1,0 +1,137 @@
+"""The `local` driver, as the service sees it."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from tenure.drivers.gpus import Gpus
+from tenure.drivers.health import Health
+from tenure.drivers.local import errands
+from tenure.drivers.local.run import ABSENT
+from tenure.drivers.local.site import Site, lease_of
+from tenure.drivers.local.supervisor.gang import allow_many_files
+from tenure.drivers.local.supervisor.record import log_name, now
+from tenure.drivers.local.term import Term
+from tenure.drivers.protocol import Launch, Log, Order, Seen
+from tenure.engine.messages import Judged
+from tenure.model.contract import ServiceClass
+from tenure.model.events import Standing
+from tenure.model.job import Job
+from tenure.model.pool import Pool
+from tenure.model.time import Duration, Instant
+
+_log = logging.getLogger(__name__)
+
+
+class LocalDriver:
+    """Implements `Driver`. `hide` names files and folders that jobs are kept from, beside `folder` itself."""
+
+    _term: Term
+    _checks: errands.Checks
+
+    def __init__(
+        self, folder: Path, gpus: Gpus, *, run_as: str | None = None, hide: Sequence[Path] = ()
+    ) -> None:
+        self._site, self._gpus = Site(folder, run_as, hide), gpus
+        self.identity, self.provenance = self._site.identity, gpus.provenance
+        self._health = Health(gpus, self._site.folder / "gpus.json", self._site.marks.grant_of)
+        self._open = False
+
+    def warnings(self) -> list[str]:
+        """What is not isolated, or not governed, on this machine."""
+        return self._site.isolation.warnings() + self._gpus.warnings()
+
+    def work_folder(self, job: Job) -> Path:
+        return self._site.work_folder(job)
+
+    def objections(self, pool: Pool) -> list[str]:
+        fabrics = [f"the local driver cannot move the GPUs of fabric {each.name}" for each in pool.fabrics]
+        return fabrics + self._gpus.objections(pool, self._health.devices)
+
+    def follow(self, pool: Pool) -> None:
+        self._health.follow(pool)
+
+    def open(self, wake: Callable[[], None]) -> None:
+        if self._open:
+            self.close()
+        allow_many_files()
+        self._term = term = Term(self._site, self._health, wake)
+
+        def tell(verdict: Judged) -> None:
+            term.loop.later(0, lambda: term.news.append(Seen(now(), verdict)))
+
+        self._checks = errands.Checks(tell, term.loop.later)
+        self._health.open(wake)
+        self._open = True
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            self._checks.close()
+            self._term.close()
+        self._health.close()
+
+    def recover(self, order: Order, reports: int) -> None:
+        self._term.recover(order, reports)
+
+    def place(self, order: Order) -> None:
+        self._term.place(order)
+
+    def fence(self, order: Order) -> Instant | None:
+        """Raises OSError if the disk will not take the fence."""
+        return self._term.fence(order)
+
+    def remove(self, job: str, grant: int) -> None:
+        self._term.remove(job, grant)
+
+    def warn(self, job: str, stop_at: Instant, at_least: Duration) -> None:
+        if run := self._term.runs.get(job):
+            run.notices.add(str(stop_at))
+            self._term.tell(run, f"warn {stop_at} {at_least}")
+
+    def stop(self, job: str) -> None:
+        if run := self._term.runs.get(job):
+            self._term.tell(run, "stop")
+
+    def reclass(self, job: str, terms: ServiceClass) -> None:
+        if run := self._term.runs.get(job):
+            self._term.set_lease(run, lease_of(terms))
+
+    def judge(self, job: Job, launch: Launch, check: Sequence[str]) -> None:
+        self._checks.judge(job.name, partial(self._site.check, job, launch, check, errands.CHECK_TIMEOUT))
+
+    def renew(self) -> None:
+        for run in self._term.runs.values():
+            if run.leased:
+                self._term.tell(run, "renew")
+
+    def poll(self) -> list[Seen]:
+        term = self._term
+        term.loop.turn()
+        changes = self._health.poll()
+        if changes and self._health.lost:
+            for run in term.runs.values():
+                if not self._health.lost.isdisjoint(run.gpus):
+                    term.tell(run, "stop hardware")
+        news, term.news = term.news, []
+        # A GPU's loss comes before the exit that frees it, so that nothing is placed there in between.
+        return [Seen(now(), change) for change in changes] + news
+
+    def logs(self, grant: int, worker: int, offset: int, limit: int) -> Log | None:
+        try:
+            with (self._site.run_folder(grant) / log_name(worker)).open("rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                start = file.seek(min(max(offset, 0), size))
+                return Log(file.read(max(0, min(limit, size - start))), size)
+        except ABSENT:
+            return None
+
+    def probe(self, command: Sequence[str], timeout: Duration) -> Standing:
+        try:
+            code = errands.exit_code(self._site.errand(command, max(timeout, 1)))
+        except errands.NoAnswerError as error:
+            _log.warning("No answer from the probe %r: %s.", list(command), error)
+            return Standing.UNVERIFIABLE
+        return {0: Standing.HOLDS, 1: Standing.FAILED}.get(code, Standing.UNVERIFIABLE)

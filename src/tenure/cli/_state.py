@@ -1,13 +1,19 @@
 """Where the service keeps things: the options that `serve`, `backup` and `restore` share."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from tenure.model.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from tenure.ledger.backup import Contents
 
 
 def default_state() -> Path:
@@ -59,3 +65,18 @@ def needing_ledger() -> Iterator[None]:
         raise InputError(
             Problem(f"this command needs {error.name}, which is not installed", remedy)
         ) from None
+
+
+def say_contents(
+    done: str, backup: Path, contents: "Contents", advice: str, as_json: bool, *, err: bool = False
+) -> None:
+    from tenure.model.time import format_instant
+    from tenure.report import words
+
+    until = None if contents.until is None else format_instant(contents.until)
+    if as_json:
+        said = json.dumps({"backup": str(backup), **asdict(contents), "until": until})
+    else:
+        held = [words.count(contents.events, "event"), words.count(contents.jobs, "job")]
+        said = words.printable(f"{done}: {', '.join(held)}{f', until {until}' if until else ''}.\n{advice}")
+    click.echo(said, err=err)

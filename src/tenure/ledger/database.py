@@ -54,7 +54,7 @@ class Database(ABC):
         **options: Any,
     ) -> None:
         """`connect` gives a connection in autocommit: a read is one round trip, and holds nothing after."""
-        self.description, self._errors = description, (errors, SQLAlchemyError, OSError)
+        self.description, self._errors = description, (errors, SQLAlchemyError)
         self._engine = create_engine(
             f"{dialect}://",
             creator=connect,
@@ -67,11 +67,12 @@ class Database(ABC):
         )
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def guarded(self, *also: type[Exception]) -> Iterator[None]:
         """Whatever goes wrong with the database in this block is a LedgerUnavailableError."""
+        errors = self._errors + also
         try:
             yield
-        except self._errors as error:
+        except errors as error:
             cause = error.orig if isinstance(error, StatementError) else error
             # Later lines may quote a row, and with it a job's environment.
             said = str(cause).strip().partition("\n")[0]
@@ -88,7 +89,7 @@ class Database(ABC):
     ) -> Iterator[Connection]:
         """One that does not write sees a single moment. Those that are `alone` take turns, in all processes.
 
-        One that is `long` is spared the timeouts.
+        One that is `long` may dawdle, and if it writes it waits for the database as long as that takes.
         """
         with self.connection() as connection, self._begun(connection, writes, alone, long):
             yield connection

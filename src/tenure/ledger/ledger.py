@@ -20,7 +20,7 @@ _CHUNK: Final = 5000
 _MOST: Final = 1 << 62
 
 # Hops from each stream to the next along the primary key. GROUP BY would read every event.
-_SIZES: Final = text("""
+SIZES: Final = text("""
     WITH RECURSIVE streams (name) AS (
         SELECT min(stream) FROM events
         UNION ALL
@@ -101,7 +101,7 @@ class Ledger:
 
     def sizes(self) -> dict[str, int]:
         """How many events each stream holds, all at one moment."""
-        return dict(self._read(_SIZES))
+        return dict(self._read(SIZES))
 
     def events(self, stream: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """Bodies, in order, up to `stop` or to where the stream ended when the first was asked for."""

@@ -68,7 +68,7 @@ class PostgreSQL(Database):
             )
             if long:
                 connection.exec_driver_sql(_UNHURRIED)
-                session.patient = True
+                session.patient = writes
             if alone:
                 connection.exec_driver_sql(_ALONE)
             yield

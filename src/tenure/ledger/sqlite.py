@@ -44,8 +44,9 @@ class SQLite(Database):
         super().__init__(str(path), "sqlite", self.connect, sqlite3.Error)
         if not create and not path.exists():
             raise InputError(Problem("there is no ledger here", "Give --state or --database.", str(path)))
-        with self.guarded():
+        with self.guarded(OSError):
             self._prepare()
+            self._file = self._path.stat()
 
     def _prepare(self) -> None:
         try:
@@ -88,6 +89,7 @@ class SQLite(Database):
     @contextmanager
     def writing(self, connection: Any, seconds: float = PATIENCE_SECONDS) -> Iterator[None]:
         """Begins a transaction, which is rolled back unless the block commits it."""
+        self._refuse_if_gone()
         if not self._turn.acquire(timeout=seconds):
             raise sqlite3.OperationalError("database is locked")
         try:
@@ -98,6 +100,13 @@ class SQLite(Database):
                 connection.rollback()
             finally:
                 self._turn.release()
+
+    def _refuse_if_gone(self) -> None:
+        """SQLite would go on committing to a file that nobody can open again."""
+        with suppress(OSError):
+            if os.path.samestat(self._file, self._path.stat()):
+                return
+        raise sqlite3.OperationalError("the file was removed or replaced while in use")
 
     @contextmanager
     def _begun(self, connection: Connection, writes: bool, alone: bool, long: bool) -> Iterator[None]:
@@ -118,7 +127,7 @@ class SQLite(Database):
         _insert(connection.connection.driver_connection, table, rows)
 
     def claim(self, address: str, nonce: int, revision: str) -> Claim | None:
-        with self.guarded(), ExitStack() as held:
+        with self.guarded(OSError), ExitStack() as held:
             # Not the ledger's own file: closing that would drop the locks that SQLite holds on it.
             lock = os.open(f"{self._path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
             held.callback(os.close, lock)

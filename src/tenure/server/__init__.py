@@ -1,0 +1,1 @@
+"""The HTTP API over a service, and who may do what."""

@@ -1,0 +1,104 @@
+"""Who may do what: the wall between tenants, then Cedar rules, ours and the site's."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Final, TypeAlias
+
+import cedarpy
+
+from tenure.formats.text import read_text
+from tenure.model.errors import InputError, Problem
+from tenure.server.identity import Identity
+from tenure.server.problems import ProblemError
+
+Context: TypeAlias = Mapping[str, str | int | None]
+"""What rules may know of a request. None is left out."""
+
+_RULES: Final = files("tenure.server") / "rules"
+
+log = logging.getLogger(__name__)
+
+
+def check_wall(who: Identity, tenant: str | None) -> None:
+    """Out of reach of any rule. It looks nothing up, so its answer cannot tell whether a tenant exists."""
+    if not who.sees_all and (tenant is None or tenant != who.tenant):
+        raise ProblemError(403, "forbidden", f"the role {who.role} reaches only its own tenant's routes")
+
+
+class Access:
+    def __init__(self, site_rules: Path | None = None) -> None:
+        self._schema = cedarpy.Schema.from_str((_RULES / "schema.cedarschema").read_text())
+        site = read_text(site_rules) if site_rules else ""
+        if problems := [Problem(cause, None, str(site_rules), line) for line, cause in self._mistakes(site)]:
+            raise InputError(problems)
+        self._rules = cedarpy.PolicySet.from_str(f"{(_RULES / 'roles.cedar').read_text()}\n{site}")
+        self._objection = lru_cache(maxsize=8192)(self._evaluate)
+
+    def check(self, who: Identity, action: str, tenant: str | None, context: Context) -> None:
+        check_wall(who, tenant)
+        if objection := self._objection(who, action, tenant, tuple(context.items())):
+            raise ProblemError(403, "forbidden", objection)
+
+    def _evaluate(
+        self, who: Identity, action: str, tenant: str | None, context: tuple[tuple[str, Any], ...]
+    ) -> str | None:
+        user = _uid("User", who.name)
+        attributes: dict[str, Any] = {"name": who.name, "source": who.source}
+        if who.tenant is not None:
+            attributes["tenant"] = {"__entity": _uid("Tenant", who.tenant)}
+        request = {
+            "principal": user,
+            "action": _uid("Action", action),
+            "resource": _uid("Pool", "pool") if tenant is None else _uid("Tenant", tenant),
+            "context": {name: value for name, value in context if value is not None},
+        }
+        entities = [{"uid": user, "attrs": attributes, "parents": [_uid("Role", who.role)]}]
+        result = cedarpy.is_authorized(request, self._rules, entities, self._schema)
+        # Cedar skips a rule that fails, even a `forbid`, and may then allow.
+        if errors := result.diagnostics.errors:
+            log.error("an access rule failed", extra={"action": action, "errors": errors})
+            return "an access rule could not be evaluated; the server's log says why"
+        if result.allowed:
+            return None
+        if not result.diagnostics.reasons:
+            return f"the role {who.role} lacks the action `{action}`"
+        names = ", ".join(sorted(filter(None, result.diagnostics.id_annotations_by_reason.values())))
+        return f"a rule of this site forbids `{action}`" + (f": {names}" if names else "")
+
+    def _mistakes(self, text: str) -> Iterator[tuple[int, str]]:
+        for line, rule in _rules(text):
+            errors = cedarpy.validate_policies(rule, self._schema).errors
+            for error in errors:
+                yield line, re.sub(r"for policy `\w+`, ", "", error.error)
+            if not errors and cedarpy.PolicySet.from_str(rule).templates():
+                yield line, "a template would never apply: name the principal and the resource"
+
+
+def _rules(text: str) -> Iterator[tuple[int, str]]:
+    """Each rule with its first line, which Cedar's errors do not give. The last may not parse."""
+    first, lines = 0, list[str]()
+    for number, line in enumerate(text.split("\n"), 1):
+        if lines or line.partition("//")[0].strip():
+            first = first if lines else number
+            lines.append(line)
+        if lines and ";" in line and _parses(rule := "\n".join(lines)):
+            yield first, rule
+            lines = []
+    if lines:
+        yield first, "\n".join(lines)
+
+
+def _parses(rule: str) -> bool:
+    try:
+        cedarpy.PolicySet.from_str(rule)
+    except ValueError:
+        return False
+    return True
+
+
+def _uid(kind: str, name: str) -> dict[str, str]:
+    return {"type": kind, "id": name}

@@ -1,0 +1,22 @@
+"""Who is asking."""
+
+from typing import Final, Literal, NamedTuple
+
+TENANT_ROLES: Final = frozenset({"tenant", "acceptor"})
+"""These belong to one tenant. The others belong to none, and see them all."""
+
+
+class Identity(NamedTuple):
+    name: str
+    role: str
+    tenant: str | None
+    source: Literal["token", "oidc"] = "token"
+
+    @property
+    def sees_all(self) -> bool:
+        return self.role in ("operator", "auditor")
+
+    @property
+    def account(self) -> tuple[str, str, str | None]:
+        """Whose limits and idempotency keys these are. Two tenants may each have an `alice`."""
+        return self.name, self.role, self.tenant

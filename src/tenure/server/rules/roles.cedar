@@ -1,0 +1,34 @@
+// The four roles. A tenant or an acceptor is kept to its own tenant before any rule is read.
+
+// Whoever is paid for a result does not judge it.
+@id("operator")
+permit (principal in Role::"operator", action, resource)
+unless { action == Action::"judge" };
+
+@id("tenant")
+permit (
+  principal in Role::"tenant",
+  action in [
+    Action::"submit", Action::"cancel", Action::"quote", Action::"reserve",
+    Action::"read_jobs", Action::"read_logs", Action::"read_reservations",
+    Action::"read_invoices", Action::"read_terms", Action::"read_evidence"
+  ],
+  resource is Tenant
+);
+
+@id("acceptor")
+permit (
+  principal in Role::"acceptor",
+  action in [Action::"read_jobs", Action::"read_logs", Action::"judge"],
+  resource is Tenant
+);
+
+@id("auditor")
+permit (
+  principal in Role::"auditor",
+  action in [
+    Action::"read_jobs", Action::"read_reservations", Action::"read_invoices", Action::"read_terms",
+    Action::"read_evidence", Action::"read_pool", Action::"read_metrics", Action::"quote"
+  ],
+  resource
+);

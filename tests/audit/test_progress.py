@@ -31,6 +31,18 @@ def test_reports_sort_a_jobs_time_into_its_kinds(audit):
     assert document["scorecard"]["notices"]["kept"] == 1
 
 
+def test_a_checkpoint_counts_from_its_beginning_and_saves_nothing_until_it_is_whole(audit):
+    reports = [
+        said(1, 0, "start"),
+        said(1, 40, "checkpointing", done=40),
+        said(1, 50, "checkpoint", done=40, took=3),
+        said(1, 90, "checkpointing", done=80),
+    ]
+    document = audit([row(1, "PREEMPTED", 0, 0, 100), row(1, "COMPLETED", 100, 200, 200)], progress=reports)
+    assert kinds(document) == {"held": 100, "useful": 40, "checkpoint": 10, "lost": 50}
+    assert [(each["done"], each["kept"]) for each in document["work"]] == [(80, 40)]
+
+
 @pytest.mark.parametrize(
     ("state", "reports", "verdict"),
     [

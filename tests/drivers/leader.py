@@ -1,6 +1,7 @@
 """A leader for the local driver, with real processes."""
 
 import itertools
+import os
 import threading
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ from tenure.model.pool import Host, Pool
 from tenure.model.time import MINUTE
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "jobs"
+OWN_USER = "root" if os.geteuid() == 0 else None
 POOL = Pool(hosts=(Host(name="h", gpus=8, model="H100"),))
 SAY = """say() { echo "{\\"event\\": \\"$1\\"}" >>"$TENURE_PROGRESS"; }
 await() { until [ -e "$1" ]; do sleep 0.01; done; }

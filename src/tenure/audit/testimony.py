@@ -40,11 +40,15 @@ class Testimony(Struct, frozen=True):
             return
         at = self._inside(working.at - working.took)
         yield at, Step.WORKING
+        saving = False
         for report in self.reports:
-            if report.said is Said.CHECKPOINT:
-                if report.took:
+            if report.said is (Said.PROGRESS if saving else Said.CHECKPOINTING):
+                at, saving = max(at, self._inside(report.at)), not saving
+                yield at, Step.CHECKPOINTING if saving else Step.WORKING
+            elif report.said is Said.CHECKPOINT:
+                if report.took and not saving:
                     yield max(at, self._inside(report.at - report.took)), Step.CHECKPOINTING
-                at = max(at, self._inside(report.at))
+                at, saving = max(at, self._inside(report.at)), False
                 yield at, Step.CHECKPOINTED
             elif report.said is Said.FINISH and self.run.end is not None and self.run.state == "COMPLETED":
                 at = max(at, self._inside(report.at))
@@ -82,7 +86,7 @@ class Testimony(Struct, frozen=True):
         for report in self.reports:
             if report.said is Said.RESTORE or (report.said is Said.START and start is None):
                 start = report
-            elif report.said in (Said.PROGRESS, Said.CHECKPOINT, Said.FINISH):
+            elif report.said in (Said.PROGRESS, Said.CHECKPOINTING, Said.CHECKPOINT, Said.FINISH):
                 # With no start on record, nothing was start-up.
                 return start or Report(self.run.start, Said.PROGRESS)
         return start

@@ -44,6 +44,7 @@ class Health:
         self.devices = self._stored()
         """By the pool's name. Kept on disk, since cards are numbered anew when one falls off."""
         self.lost: set[str] = set()
+        self._pool: Pool | None = None
         self._names: list[str] = []
         self._told: dict[str, str | None] = {}
         self._ours_until: dict[str, Instant] = {}
@@ -69,6 +70,8 @@ class Health:
 
     def open(self, wake: Callable[[], None]) -> None:
         self._wake = wake
+        if self._pool and self._stop.is_set():
+            self.follow(self._pool)
 
     def close(self) -> None:
         self._halt()
@@ -80,7 +83,7 @@ class Health:
 
     def follow(self, pool: Pool) -> None:
         self._halt()
-        known = self._stored()
+        self._pool, known = pool, self._stored()
         self.devices = self._gpus.assign(pool, known)
         if self.devices != known:
             try:

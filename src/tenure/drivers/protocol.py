@@ -79,7 +79,7 @@ class Driver(Protocol):
         """Fences a void grant, and kills whatever it started. Its GPUs take no run until that is gone."""
 
     def warn(self, job: str, stop_at: Instant, at_least: Duration) -> None:
-        """Gives notice, of `at_least` from its delivery. That is told as `Warned`, again if it is repeated."""
+        """Gives notice, of `at_least` from its delivery. It is told as `Warned`, and again if repeated."""
 
     def stop(self, job: str) -> None: ...
 
@@ -87,7 +87,7 @@ class Driver(Protocol):
         """The same process goes on under other terms."""
 
     def judge(self, job: Job, launch: Launch, check: Sequence[str]) -> None:
-        """Runs an acceptance check on a job's work, without waiting for it. Its verdict is told as `Judged`."""
+        """Runs an acceptance check on a job's work, without waiting for it. The verdict comes as `Judged`."""
 
     def renew(self) -> None:
         """Renews every run's lease."""

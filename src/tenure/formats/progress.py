@@ -30,6 +30,7 @@ class Said(StrEnum):
     RESTORE = "restore"
     PROGRESS = "progress"
     NOTICE = "notice"
+    CHECKPOINTING = "checkpointing"
     CHECKPOINT = "checkpoint"
     FINISH = "finish"
     EXIT = "exit"

@@ -41,7 +41,10 @@ class LocalDriver:
 
     def warnings(self) -> list[str]:
         """What is not isolated, or not governed, on this machine."""
-        return self._site.isolation.warnings() + self._gpus.warnings()
+        found = self._site.isolation.warnings() + self._gpus.warnings()
+        if os.getpid() == 1:
+            found.append("The server is process 1, so each run leaves a zombie. Use `docker run --init`.")
+        return found
 
     def work_folder(self, job: Job) -> Path:
         return self._site.work_folder(job)

@@ -33,8 +33,12 @@ class Term:
         self._void: set[Run] = set()
         self._held_back: list[Run] = []
         self._starters = ThreadPoolExecutor(_STARTING_AT_ONCE, "tenure-start")
-        self._strays = {grant for _, grant in site.marks.living() if grant}
-        """Grants that had processes when the term began, and that the leader has not spoken of."""
+        self._strays: dict[int, Run] = {}
+        """Runs that had processes when the term began, and that the leader has not spoken of."""
+        for number in {grant for _, grant in site.marks.living() if grant}:
+            grant = grant_in(folder := site.run_folder(number))
+            stray = self._strays[number] = Run(folder, grant.job if grant else "", number, grant)
+            health.occupy(stray.gpus)
 
     def close(self) -> None:
         self._starters.shutdown(wait=False, cancel_futures=True)
@@ -67,14 +71,13 @@ class Term:
     def place(self, order: Order) -> None:
         if self._follows(order.grant.job, order.grant.grant):
             return
+        if earlier := self.runs.get(order.grant.job):
+            self.remove(earlier.job, earlier.number)
         run = self._add(order)
         # A leader may have died between voiding a grant and removing it. The ledger says these GPUs are free.
-        for number in list(self._strays):
-            folder = self.site.run_folder(number)
-            if (grant := grant_in(folder)) and grant != run.grant:
-                stray = Run(folder, grant.job, number, grant)
-                if stray.clashes_with(run):
-                    self._make_void(stray)
+        for stray in [each for each in self._strays.values() if each.grant and each.clashes_with(run)]:
+            if stray.grant != run.grant:
+                self._make_void(stray)
         self._start(run)
 
     def _start(self, run: Run, pause: Duration = _AGAIN) -> None:
@@ -112,8 +115,7 @@ class Term:
     def recover(self, order: Order, reports: int) -> None:
         run = self._follows(order.grant.job, order.grant.grant) or self._add(order)
         run.placed, run.skip = True, reports
-        run.dormant = run.number not in self._strays
-        self._strays.discard(run.number)
+        run.dormant = self._strays.pop(run.number, None) is None
         self.set_lease(run, lease_of(order.terms))
         self._attempt(self._look, run)
 
@@ -128,7 +130,7 @@ class Term:
             if known:
                 self._forget(known)
             return None
-        self._strays.add(run.number)
+        self._strays[run.number] = run  # It may have started since the term began.
         self.recover(order, 0)
         return next((each.at for each in entries(run.folder, 0)[0]), grant.at)
 
@@ -147,7 +149,7 @@ class Term:
     def _make_void(self, run: Run) -> None:
         run.void = True
         self._void.add(run)
-        self._strays.discard(run.number)
+        self._strays.pop(run.number, None)
         self._attempt(self._bar_or_stop, run)
 
     def _bar_or_stop(self, run: Run) -> None:

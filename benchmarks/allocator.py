@@ -10,12 +10,13 @@ import pools
 from tenure import rehearse
 from tenure.engine import messages as m
 from tenure.engine.engine import Engine
-from tenure.model.events import NoticeGiven, Provenance
+from tenure.engine.state import State
+from tenure.model.events import NoticeGiven
 from tenure.model.time import HOUR
 
 
 def _filled(hosts, contract, jobs):
-    engine = Engine(pools.pool(hosts), contract, 0, provenance=Provenance.SIMULATED)
+    engine = Engine(State(pools.pool(hosts), contract), 0)
     _, commands = engine.step(0, [m.Submitted(each) for each in jobs])
     engine.step(0, [m.Placed(each.grant) for each in commands])
     assert len(commands) == len(jobs)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tenure.engine import messages as m
 from tenure.engine.engine import Engine
+from tenure.engine.state import State
 from tenure.engine.stages import IllegalTransitionError, Stage
 from tenure.model import events as e
 from tenure.model.scenario import Resolve
@@ -22,7 +23,7 @@ class Leader:
 
     def take_over(self):
         pool, contract = self.scenario.pool, self.scenario.contract
-        self.engine = Engine(pool, contract, self.now, provenance=e.Provenance.SIMULATED, history=self.ledger)
+        self.engine = Engine(State(pool, contract, self.ledger), self.now)
 
     def step(self, *seen):
         events, self.commands = self.engine.step(self.now, seen)

@@ -1,6 +1,6 @@
-"""Promise 4: the lines that a job puts on its tenant's invoice, and those of a reservation."""
+"""Promise 4: the lines that a job puts on its tenant's invoice."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Final, TypeAlias
@@ -9,15 +9,18 @@ from msgspec.structs import replace
 
 from tenure.accounting.promises import BROKEN, clause
 from tenure.accounting.story import CHECKPOINT, LOST, RESTART, UNREPORTED, USEFUL, OpenRun, Story
-from tenure.model.contract import Reservation, ServiceClass
+from tenure.model.contract import Reservation
 from tenure.model.device import device_of, share
 from tenure.model.job import Job
 from tenure.model.money import GpuTime
 from tenure.model.pool import Pool
-from tenure.model.statement import InvoiceLine, Kind
-from tenure.model.time import Instant, or_forever
+from tenure.model.statement import InvoiceLine, Kind, Span
+from tenure.model.time import FOREVER, Instant
 
 _FREE: Final = Decimal(0)
+
+Period: TypeAlias = tuple[Instant, Instant]
+_ALWAYS: Final = (-FOREVER, FOREVER)
 
 Credit: TypeAlias = tuple[str, str, tuple[int, ...]]
 """The clause, why it applies, and the events that show so beside the run's own."""
@@ -64,13 +67,15 @@ def could_be_credited(run: OpenRun, story: Story) -> bool:
     return run.in_doubt or by_basis or any(credit_for(kind, run, story) for kind in kinds)
 
 
-def job_lines(story: Story, terms: ServiceClass) -> tuple[InvoiceLine, ...]:
-    """A line for each kind of time, class and clause. `terms` are those of the job's own class."""
+def job_lines(story: Story, period: Period = _ALWAYS) -> tuple[InvoiceLine, ...]:
+    """A line for each kind of time, class, price and clause."""
     name = story.spec.name
     lines: list[InvoiceLine] = []
     for run in story.runs:
         own, reservation, price = run.terms.name, run.started.reservation, run.terms.billing.price
-        for kind, gpu_ms, start, end in _by_kind(run):
+        for kind, gpu_ms, start, end in _by_kind(
+            run.spans if period is _ALWAYS else _within(run, period), run.gpus
+        ):
             if reservation:
                 charge = InvoiceLine(
                     "covered", kind, name, own, reservation, gpu_ms, _FREE,
@@ -89,42 +94,20 @@ def job_lines(story: Story, terms: ServiceClass) -> tuple[InvoiceLine, ...]:
                     replace(charge, category="credit", rate=price, clause=where, reason=reason, events=events)
                 )
     if story.delays:
-        lines += _late_credits(story, terms)
+        lines += _late_credits(story, period)
     return _merged(lines) if len(story.runs) + len(story.delays) > 1 else tuple(lines)
 
 
-def reservation_line(
-    reservation: Reservation,
-    terms: ServiceClass,
-    pool: Pool,
-    period: tuple[Instant, Instant],
-    events: tuple[int, ...],
-) -> InvoiceLine | None:
-    """All of the window that lies in the period, used or not; None if none does."""
-    start, end = max(reservation.opens, period[0]), min(or_forever(reservation.closes), period[1])
-    if start >= end:
-        return None
-    return InvoiceLine(
-        category="reservation",
-        kind="reservation",
-        job=None,
-        service_class=terms.name,
-        reservation=reservation.name,
-        gpu_ms=reservation.blocks * reservation.gpus * weight(reservation, pool) * (end - start),
-        rate=terms.billing.price,
-        clause=clause(terms.name, "billing.price"),
-        reason=f"{reservation.blocks} x {reservation.gpus} {reservation.slice or 'GPUs'}, used or not",
-        start=start,
-        end=end,
-        events=events,
-    )
+def _within(run: OpenRun, period: Period) -> Iterable[Span]:
+    clipped = (Span(each.kind, max(each.start, period[0]), min(each.end, period[1])) for each in run.spans)
+    return (each for each in clipped if each.start < each.end)
 
 
-def _by_kind(run: OpenRun) -> Iterable[tuple[Kind, GpuTime, Instant, Instant]]:
+def _by_kind(spans: Iterable[Span], gpus: int | Fraction) -> Iterable[tuple[Kind, GpuTime, Instant, Instant]]:
     """A run's GPU time of each kind, with when that kind first began and last ended."""
     totals: dict[Kind, tuple[Kind, GpuTime, Instant, Instant]] = {}
-    for span in run.spans:
-        kind, gpu_ms = span.kind, run.gpus * (span.end - span.start)
+    for span in spans:
+        kind, gpu_ms = span.kind, gpus * (span.end - span.start)
         if earlier := totals.get(kind):
             totals[kind] = kind, earlier[1] + gpu_ms, earlier[2], span.end
         else:
@@ -132,7 +115,8 @@ def _by_kind(run: OpenRun) -> Iterable[tuple[Kind, GpuTime, Instant, Instant]]:
     return totals.values()
 
 
-def _late_credits(story: Story, terms: ServiceClass) -> list[InvoiceLine]:
+def _late_credits(story: Story, period: Period) -> list[InvoiceLine]:
+    terms = story.terms
     stated = terms.start.late_credit if terms.start else None
     return [
         InvoiceLine(
@@ -141,23 +125,31 @@ def _late_credits(story: Story, terms: ServiceClass) -> list[InvoiceLine]:
             job=story.spec.name,
             service_class=terms.name,
             reservation=delay.reservation,
-            gpu_ms=story.wants * (delay.until - delay.deadline),
+            gpu_ms=story.wants * (end - start),
             rate=terms.billing.price if stated is None else stated,
             clause=clause(terms.name, "start.late_credit"),
             reason="the start promise was missed",
-            start=delay.deadline,
-            end=delay.until,
+            start=start,
+            end=end,
             events=delay.events,
         )
         for delay in story.delays
-        if delay.until > delay.deadline
+        if (start := max(delay.deadline, period[0])) < (end := min(delay.until, period[1]))
     ]
 
 
 def _merged(lines: list[InvoiceLine]) -> tuple[InvoiceLine, ...]:
-    alike: dict[tuple[str | None, ...], list[InvoiceLine]] = {}
+    alike: dict[Hashable, list[InvoiceLine]] = {}
     for line in lines:
-        key = (line.category, line.kind, line.service_class, line.reservation, line.clause, line.reason)
+        key = (
+            line.category,
+            line.kind,
+            line.service_class,
+            line.reservation,
+            line.rate,
+            line.clause,
+            line.reason,
+        )
         alike.setdefault(key, []).append(line)
     return tuple(
         replace(

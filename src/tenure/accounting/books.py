@@ -12,7 +12,7 @@ from tenure.accounting.story import UNREPORTED, Story
 from tenure.model.events import Ending
 from tenure.model.money import GpuTime, cost, round_total
 from tenure.model.statement import Invoice, InvoiceLine, Kind, Score, State, Tally, Verdict
-from tenure.model.time import SECOND, Duration
+from tenure.model.time import FOREVER, HOUR, SECOND, Duration, Instant
 
 ByRate: TypeAlias = defaultdict[Decimal | None, GpuTime]
 """Adding GPU time and pricing it once is as exact as pricing each line, and far cheaper."""
@@ -64,17 +64,24 @@ class Book:
                 if run.ended is _FINISHED and run.end is not None and first.began is None:
                     self.completed += 1
                     self.completion += run.end - story.released
-                for span in run.spans:
-                    if span.kind is UNREPORTED and could_be_credited(run, story):
-                        self.in_doubt[run.terms.billing.price] += run.gpus * (span.end - span.start)
+            self.add_doubts(story)
         for line in lines:
             self.add_line(line)
         if story.spec.kind == "service":
             for line in lines:
                 self.services[line.rate] += -line.gpu_ms if line.category == "credit" else line.gpu_ms
 
+    def add_doubts(self, story: Story, since: Instant = -FOREVER) -> None:
+        for run in story.runs:
+            for span in run.spans:
+                if span.kind is UNREPORTED and span.end > since and could_be_credited(run, story):
+                    self.in_doubt[run.terms.billing.price] += run.gpus * (span.end - max(since, span.start))
+
     def add_line(self, line: InvoiceLine) -> None:
-        if line.category == "credit":
+        if line.flat is not None:
+            # A sum of money is one hour at that rate.
+            (self.credits if line.flat < 0 else self.charges)[abs(line.flat)] += HOUR
+        elif line.category == "credit":
             self.credits[line.rate] += line.gpu_ms
         else:
             self.charges[line.rate] += line.gpu_ms

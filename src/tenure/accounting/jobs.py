@@ -1,7 +1,6 @@
 """Follows every job through its events, and has each promise judged as soon as it can be."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any, Final
 
 from msgspec.structs import replace
@@ -17,7 +16,9 @@ from tenure.accounting.promises import (
     NOT_PROMISED,
     Placements,
     clause,
+    deadline_of,
     judge_preemption,
+    miss_if_late,
     miss_start,
 )
 from tenure.accounting.settlement import Settlement
@@ -41,6 +42,7 @@ class Jobs:
     def __init__(self, site: Site, settlement: Settlement, load: Load, lending: Lending | None) -> None:
         self.complete = False
         """Whether the record holds all that happened, as only a simulated one can."""
+        self.live = False
         self._site = site
         self._classes = site.contract.classes
         self._settlement = settlement
@@ -67,6 +69,7 @@ class Jobs:
             e.RunStarted: self._started,
             e.Progress: self._progressed,
             e.NoticeGiven: self._warned,
+            e.NoticeDelivered: self._delivered,
             e.StopOrdered: self._stopped,
             e.RunEnded: self._ended,
             e.JobJudged: self._judged,
@@ -78,27 +81,39 @@ class Jobs:
             self._no_run_followed()
         for entry, due in self._dues.advance(to):
             story = self._stories[entry.job.name]
-            self._unserved(self._settlement, story, due, due.blocks.closes, (), "its window closed")
+            self._unserved(story, due, due.blocks.closes, (), "its window closed")
+
+    def amend(self, site: Site, at: Instant) -> None:
+        self._site, self._classes, self._placements = site, site.contract.classes, Placements(site)
+        going = (each for each in self._stories.values() if each.state != "finished")
+        for entry, due in self._dues.amend(site, ((each.spec, each.state == "waiting") for each in going)):
+            self._unserved(self._stories[entry.job.name], due, at, (), "its window closed")
 
     def close(self, at: Instant, events: tuple[int, ...], into: Settlement) -> None:
         """Settles every job as it stands. Into a trial settlement, this changes nothing here."""
-        stories = self._stories
-        if into is not self._settlement:
-            stories = deepcopy(stories, {id(terms): terms for terms in self._classes.values()})
-        elif self._changing_class:
+        if into is self._settlement and self._changing_class:
             self._no_run_followed()
+        for story in self.unfinished(at, events):
+            missed = len(story.delays) - len(self._stories[story.spec.name].delays)
+            into.books[story.spec.tenant].starts[BROKEN] += missed
+            into.settle(story)
+
+    def unfinished(self, at: Instant, events: tuple[int, ...] = (), only: str | None = None) -> list[Story]:
+        """Copies of the stories of jobs that are not over, cut off as they stand."""
+        names = self._stories.keys() if only is None else self._stories.keys() & {only}
+        stories = [self._stories[name].trial() for name in names]
         dues = {entry.job.name: due for entry, due in self._dues.still_due()}
-        for name, story in stories.items():
-            if story.state == "running":
-                story.cut(story.runs[-1], at)
+        for story in stories:
+            if story.run:
+                story.cut(story.run, at)
                 story.resolve(story.fate(UNDECIDED, always_reports=self.complete))
                 for run in story.process():
                     run.in_doubt = True
             elif story.state == "waiting":
-                due = dues.get(name)
+                due = dues.get(story.spec.name)
                 story.due = due.at if due else story.due
-                self._unserved(into, story, due, at, events, "still waited", over=bool(events))
-            into.settle(story)
+                miss_if_late(story, due, at, events, "still waited", over=bool(events))
+        return stories
 
     # Before a run.
 
@@ -115,7 +130,8 @@ class Jobs:
         if not job.workers or min(job.workers) < 1:
             raise MalformedStreamError(number, f"job {job.name!r} has a worker with no GPU, or no worker")
         wants = sum(job.workers) * weight(job, self._site.pool) if job.slice else sum(job.workers)
-        story = self._stories[job.name] = Story(job, number, event.at, wants, [], [])
+        terms = self._classes[job.service_class]
+        story = self._stories[job.name] = Story(job, terms, number, event.at, wants, [], [])
         if not event.held:
             self._join(story, event.at, number)
 
@@ -131,7 +147,7 @@ class Jobs:
         self._load.waiting += story.wants
         if (job.tenant, job.service_class) in self._dues.lines:
             self._dues.submit(job)
-        elif self._classes[job.service_class].within is not None:
+        elif story.terms.within is not None:
             story.due = at
 
     def _screened(self, event: e.HostsScreened, number: int) -> None:
@@ -160,7 +176,7 @@ class Jobs:
         if story.released is not None:
             self._load.waiting -= story.wants
         due = self._dues.forget(story.spec.name)
-        self._unserved(self._settlement, story, due, at, (number,), f"was {state}")
+        self._unserved(story, due, at, (number,), f"was {state}")
         story.state, story.due = state, None
         self._settlement.settle(self._stories.pop(story.spec.name))
 
@@ -224,8 +240,17 @@ class Jobs:
         run.events += (number,)
         if run.notice is None:
             run.notice = Notice(event.at, event.stop_at, event.cause, event.claimant, number)
+            run.undelivered = self.live
         elif event.stop_at < run.notice.stop_at:
             run.notice = replace(run.notice, stop_at=event.stop_at)
+
+    def _delivered(self, event: e.NoticeDelivered, number: int) -> None:
+        _, run = self._running(event.job, number)
+        if run.notice is None:
+            raise MalformedStreamError(number, f"job {event.job!r} was given no notice")
+        at = event.at if run.undelivered else run.notice.at
+        run.notice, run.undelivered = replace(run.notice, at=at, stop_at=event.stop_at), False
+        run.events += (number,)
 
     def _stopped(self, event: e.StopOrdered, number: int) -> None:
         _, run = self._running(event.job, number)
@@ -284,11 +309,8 @@ class Jobs:
     # Promise 1.
 
     def _judge_start(self, story: Story, run: OpenRun, due: Due | None, number: int) -> None:
-        starts, terms = (
-            self._settlement.books[story.spec.tenant].starts,
-            self._classes[story.spec.service_class],
-        )
-        run.due, deadline = due.at if due else story.due, self._deadline(story, due)
+        starts, terms = self._settlement.books[story.spec.tenant].starts, story.terms
+        run.due, deadline = due.at if due else story.due, deadline_of(story, due)
         at, story.due = run.started.at, None
         if (began := run.started.began) is not None:
             run.due = None
@@ -305,28 +327,10 @@ class Jobs:
         starts[run.start_verdict] += 1
 
     def _unserved(
-        self,
-        into: Settlement,
-        story: Story,
-        due: Due | None,
-        at: Instant,
-        events: tuple[int, ...],
-        outcome: str,
-        *,
-        over: bool = False,
+        self, story: Story, due: Due | None, at: Instant, events: tuple[int, ...], how: str
     ) -> None:
-        """A job stops being due without a start. A deadline at `at` is missed only if that is `over`."""
-        deadline = self._deadline(story, due)
-        if deadline < at or (over and deadline == at):
-            reservation = due.blocks.reservation.name if due else None
-            miss_start(story, Delay(deadline, at, reservation, (story.in_line_since, *events)), outcome)
-            into.books[story.spec.tenant].starts[BROKEN] += 1
-
-    def _deadline(self, story: Story, due: Due | None) -> Instant:
-        if due:
-            return due.deadline
-        within = self._classes[story.spec.service_class].within
-        return FOREVER if story.due is None or within is None else story.due + within
+        if miss_if_late(story, due, at, events, how):
+            self._settlement.books[story.spec.tenant].starts[BROKEN] += 1
 
     # What cannot have happened.
 

@@ -1,12 +1,12 @@
 """The lending credit: the one line that depends on what other tenants did."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from tenure.accounting.billing import weight
 from tenure.accounting.promises import clause
+from tenure.accounting.reservations import Sale
 from tenure.model.contract import Contract, Reservation, Sharing
 from tenure.model.pool import Pool
 from tenure.model.statement import InvoiceLine
@@ -31,21 +31,17 @@ class _Window:
 class Lending:
     """GPUs held outside reservations, beyond the unreserved ones, are on loan from the idle lenders."""
 
-    def __init__(self, pool: Pool, contract: Contract) -> None:
-        self._contract = contract
-        self._pool_gpus = pool.gpus
-        self._windows = {
-            each.name: _Window(
-                each,
-                contract.classes[each.service_class].sharing,
-                each.blocks * each.gpus * weight(each, pool),
-            )
-            for each in contract.reservations
-        }
+    def __init__(self) -> None:
+        self._windows: dict[str, _Window] = {}
         self._outside: Gpus = 0
         self._lenders: list[_Window] = []
         self._unreserved: Gpus = 0
+
+    def amend(self, pool: Pool, contract: Contract, sales: Iterable[Sale]) -> None:
+        self._contract, self._pool_gpus = contract, pool.gpus
         self._next_turn: Instant = -FOREVER
+        for own, terms, gpus in sales:
+            self._windows.setdefault(own.name, _Window(own, terms.sharing, gpus)).reservation = own
 
     @staticmethod
     def is_paid(contract: Contract) -> bool:

@@ -16,8 +16,11 @@ class Load:
     peak: int | Fraction = 0
     queued: Duration = 0
     oversubscribed: Duration = 0
+    capacity: int = 0
+    """GPU time that the pool has had."""
 
     def pass_time(self, duration: Duration) -> None:
+        self.capacity += self.pool_gpus * duration
         demand = self.held + self.waiting
         if demand > self.peak:
             self.peak = demand
@@ -26,12 +29,11 @@ class Load:
             if demand > self.pool_gpus:
                 self.oversubscribed += duration
 
-    def contention(self, held_gpu_ms: GpuTime, period: Duration) -> Contention:
-        capacity = self.pool_gpus * period
+    def contention(self, held_gpu_ms: GpuTime) -> Contention:
         return Contention(
             pool_gpus=self.pool_gpus,
             peak_demand=self.peak,
             queued=self.queued,
             oversubscribed=self.oversubscribed,
-            utilisation=Fraction(held_gpu_ms, capacity) if capacity else None,
+            utilisation=Fraction(held_gpu_ms, self.capacity) if self.capacity else None,
         )

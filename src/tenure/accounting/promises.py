@@ -7,8 +7,9 @@ from tenure.model.events import RunStarted
 from tenure.model.job import Job
 from tenure.model.refusal import REASONS
 from tenure.model.statement import BrokenPromise, Promise, Verdict
-from tenure.model.time import Duration, Instant, format_duration
+from tenure.model.time import FOREVER, Duration, Instant, format_duration
 from tenure.terms.eligibility import Site, needs_of
+from tenure.terms.line import Due
 from tenure.terms.notice import earliest_stop
 
 KEPT, BROKEN, NOT_EVIDENCED, NOT_PROMISED = Verdict
@@ -43,6 +44,24 @@ def miss_start(story: Story, delay: Delay, outcome: str) -> None:
     story.delays += (delay,)
     where = clause(story.spec.service_class, "start.within")
     _break(story, "start", delay.deadline, where, cause, delay.events, late)
+
+
+def deadline_of(story: Story, due: Due | None) -> Instant:
+    if due:
+        return due.deadline
+    within = story.terms.within
+    return FOREVER if story.due is None or within is None else story.due + within
+
+
+def miss_if_late(
+    story: Story, due: Due | None, at: Instant, events: tuple[int, ...], outcome: str, *, over: bool = False
+) -> bool:
+    """A job stops being due without a start. A deadline at `at` is missed only if that instant is `over`."""
+    deadline = deadline_of(story, due)
+    if missed := deadline < at or (over and deadline == at):
+        reservation = due.blocks.reservation.name if due else None
+        miss_start(story, Delay(deadline, at, reservation, (story.in_line_since, *events)), outcome)
+    return missed
 
 
 class Placements:
@@ -86,7 +105,7 @@ def judge_preemption(
     story: Story, run: OpenRun, end: Instant, *, complete: bool
 ) -> tuple[Verdict, Blame | None]:
     """Promise 3. In a `complete` record, a notice that is not there was not given."""
-    terms, notice = run.terms, run.notice
+    terms, notice = run.terms, None if run.undelivered else run.notice
     started = run.started.at if run.started.began is None else run.started.began
     if terms.preemption is None:
         return NOT_PROMISED, None

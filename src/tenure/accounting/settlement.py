@@ -9,10 +9,10 @@ from msgspec.structs import asdict
 from tenure.accounting.billing import job_lines
 from tenure.accounting.books import Book, sum_of
 from tenure.accounting.load import Load
+from tenure.accounting.periods import Periods
 from tenure.accounting.story import Story
 from tenure.model.contract import Contract
 from tenure.model.statement import Invoice, InvoiceLine, JobRecord, Run, Scorecard
-from tenure.model.time import Duration
 
 Sink = Callable[[JobRecord], object]
 
@@ -21,22 +21,30 @@ class Settlement:
     def __init__(self, contract: Contract, *, keep: bool, sink: Sink | None) -> None:
         self.books = {tenant: Book() for tenant in contract.tenants}
         self.records: dict[str, JobRecord] = {}
+        self.periods: Periods | None = None
         self._contract = contract
         self._keep = keep
         self._sink = sink
+
+    def amend(self, contract: Contract) -> None:
+        self._contract = contract
+        self.books |= {tenant: Book() for tenant in contract.tenants if tenant not in self.books}
 
     def trial(self) -> "Settlement":
         """A copy on which unfinished jobs can be settled as they stand, with nobody told."""
         trial = copy(self)
         trial.books, trial.records, trial._sink = deepcopy(self.books), dict(self.records), None
+        trial.periods = None
         return trial
 
     def settle(self, story: Story) -> None:
         spec = story.spec
-        lines = job_lines(story, self._contract.classes[spec.service_class])
+        lines = job_lines(story)
+        if self.periods:
+            self.periods.settle(story, lines)
         self.books[spec.tenant].add_job(story, lines)
         if self._keep or self._sink:
-            record = _record(story, lines)
+            record = record_of(story, lines)
             if self._keep:
                 self.records[spec.name] = record
             if self._sink:
@@ -58,17 +66,17 @@ class Settlement:
         currency = self._contract.currency
         return tuple(book.invoice(name, currency, tuple(lines[name])) for name, book in self.books.items())
 
-    def scorecard(self, invoices: tuple[Invoice, ...], load: Load, period: Duration) -> Scorecard:
+    def scorecard(self, invoices: tuple[Invoice, ...], load: Load) -> Scorecard:
         currency = self._contract.currency
         whole = sum_of(self.books.values()).score(invoices, currency)
         return Scorecard(
             **asdict(whole),
             tenants={each.tenant: self.books[each.tenant].score([each], currency) for each in invoices},
-            contention=load.contention(whole.held_gpu_ms, period),
+            contention=load.contention(whole.held_gpu_ms),
         )
 
 
-def _record(story: Story, lines: tuple[InvoiceLine, ...]) -> JobRecord:
+def record_of(story: Story, lines: tuple[InvoiceLine, ...]) -> JobRecord:
     runs = []
     for run in story.runs:
         placed = run.started

@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import Final, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tenure.model.contract import ServiceClass
 from tenure.model.events import Cause, Ending, JobWaiting, RunStarted, Step
@@ -64,6 +65,8 @@ class OpenRun(Struct):
     start_verdict: Verdict | None = None
     preemption_verdict: Verdict | None = None
     notice: Notice | None = None
+    undelivered: bool = False
+    """Its notice counts from a delivery that has not been recorded."""
     stopped: Instant | None = None
     stopped_for: Cause | None = None
     end: Instant | None = None
@@ -80,6 +83,8 @@ class OpenRun(Struct):
 
 class Story(Struct):
     spec: Job
+    terms: ServiceClass
+    """Its class, as it was when the job was submitted."""
     event: int
     submitted: Instant
     wants: int | Fraction
@@ -108,6 +113,16 @@ class Story(Struct):
     since: Instant = 0
     reported: bool = False
     """Whether its present process has said anything of itself."""
+
+    def trial(self) -> "Story":
+        """A copy that can be settled as it stands."""
+        twins = {id(run): replace(run, spans=run.spans.copy()) for run in self.runs}
+        return replace(
+            self,
+            runs=list(twins.values()),
+            run=self.run and twins[id(self.run)],
+            unsaved=[(twins[id(run)], doing, start, end) for run, doing, start, end in self.unsaved],
+        )
 
     def wait(self, event: JobWaiting) -> None:
         self.refusal, self.last_wait = event.refusal, event

@@ -18,6 +18,7 @@ from tenure.allocator.pooled import Wiring
 from tenure.allocator.records import Hold, Orders, Phase, Share, Ticket
 from tenure.allocator.rounds import Rounds
 from tenure.allocator.seating import Seating
+from tenure.model.contract import ServiceClass
 from tenure.model.events import RunStarted
 from tenure.model.job import Job
 from tenure.model.refusal import Reason, Refusal
@@ -49,6 +50,7 @@ class Allocator:
         self.booking = Booking(layout, self.hardware, dues.blocks.values(), lends=kind.lends)
         for pledge in self.booking.pledges:
             pledge.laid_out = kind.lays_out
+        fair.forget_holds()
         self.fair, self._rescalings = fair, fair.rescalings
         self.backlog = Backlog(fair, by_share=kind.lends)
         self.earmarks = Earmarks(capacity, self.backlog)
@@ -82,7 +84,7 @@ class Allocator:
 
     def submit(self, job: Job, at: Instant) -> None:
         ticket = self.ticket(job)
-        if refusal := self._objection(ticket):
+        if refusal := self.objection(ticket):
             self.orders.refuse(ticket, refusal)
         elif ticket.outside is ticket.want and ticket.want.terms.within is not None:
             ticket.deadline = at + ticket.want.terms.within
@@ -94,7 +96,8 @@ class Allocator:
     def screening(self, ticket: Ticket) -> Screening:
         return self.admission.screen(ticket.want if ticket.entry else ticket.outside or ticket.want)
 
-    def _objection(self, ticket: Ticket) -> Refusal | None:
+    def objection(self, ticket: Ticket) -> Refusal | None:
+        """Why a job could never start."""
         job, want = ticket.job, ticket.want if ticket.entry else ticket.outside or ticket.want
         if refusal := self.admission.objection(job, want, covered=ticket.entry is not None):
             return refusal
@@ -111,24 +114,30 @@ class Allocator:
         self.tickets[ticket.job.name] = ticket
         self.rounds.enqueue(ticket)
 
-    def resume(self, job: Job, promised_at: Instant | None) -> None:
+    def resume(self, job: Job, promised: Instant | None) -> None:
         """Takes over a job that was waiting before a restart."""
         ticket = self.ticket(job)
-        if promised_at is not None and ticket.outside is ticket.want and ticket.want.terms.within is not None:
-            ticket.deadline = promised_at + ticket.want.terms.within
+        if ticket.outside is ticket.want:
+            ticket.deadline = promised
         self.enrol(ticket)
 
     def restore(
-        self, job: Job, run: RunStarted, gpus: dict[str, tuple[str, ...]], placed: Instant, saved: Instant
+        self,
+        job: Job,
+        run: RunStarted,
+        terms: ServiceClass,
+        gpus: dict[str, tuple[str, ...]],
+        placed: Instant,
+        saved: Instant,
     ) -> None:
-        """Takes over a run that was started before a restart."""
+        """Takes over a run that was started before a restart, under the terms that it began with."""
         desk, cards, ticket = self.desk, self.hardware.cards, self.ticket(job)
         pledge = self.policy.pledges[self.dues.blocks[run.reservation]] if run.reservation else None
         hold = desk.hold(ticket, pledge, Phase.RUNNING)
         desk.stamp(hold, placed)
         hold.device, hold.gpus, hold.saved = run.model or "", gpus, saved
         if not pledge:
-            hold.run_as(hold.want.terms, run.at, self.capacity.handover)
+            hold.run_as(terms, run.at, self.capacity.handover)
             self.runs_on(hold)
         for host, names in gpus.items():
             pooled = sum(name in cards and cards[name].movable for name in names)

@@ -8,6 +8,7 @@ from tenure.allocator.hardware import Hardware
 from tenure.allocator.layout import NO_PLOT, Layout, blocks_of
 from tenure.allocator.pooled import Card, Switch
 from tenure.allocator.records import EVENTUALLY, Pledge
+from tenure.model.device import split
 from tenure.model.pool import Pool
 from tenure.model.time import FOREVER, Duration, Instant, or_forever
 from tenure.terms.amount import count
@@ -48,14 +49,15 @@ class Booking:
     def _pledge(self, blocks: Blocks, *, lends: bool) -> Pledge:
         own = blocks.reservation
         terms = self.capacity.site.contract.classes[own.service_class]
+        eligible, margin = self.capacity.eligible(blocks.needs), self.capacity.site.pool.margin
         return Pledge(
             name=own.name,
             opens=own.opens,
             closes=blocks.closes,
-            within=EVENTUALLY if terms.within is None else terms.within,
+            within=EVENTUALLY if terms.within is None else max(0, terms.within - margin),
             lends=lends and terms.sharing.lend,
             blocks=blocks,
-            hosts=self.capacity.eligible(blocks.needs),
+            hosts={device: hosts for device, hosts in eligible.items() if split(device)[0] in blocks.models},
             untaken=own.blocks,
             homeless=own.blocks,
         )

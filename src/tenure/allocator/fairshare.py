@@ -50,6 +50,10 @@ def _cards(size: int) -> str:
     return f"{size / CARD:.2f}".rstrip("0").rstrip(".")
 
 
+def _step_of(contract: Contract) -> int:
+    return max(1, contract.half_life // _STEPS)
+
+
 class FairShare:
     """Past use follows runs alone, so it is part of the fold over events and outlives a restart."""
 
@@ -57,10 +61,25 @@ class FairShare:
         self.accounts = {name: Account(tenant) for name, tenant in contract.tenants.items()}
         self.rescalings = 0
         """When this changes, any score that was kept must be read again."""
-        self._step = max(1, contract.half_life // _STEPS)
+        self._step = _step_of(contract)
         self._origin: Instant | None = None
         self._next_step: Instant = -FOREVER
         self._rate, self._clock = 1, 0
+
+    def amend(self, contract: Contract, now: Instant) -> None:
+        for name, tenant in contract.tenants.items():
+            self.accounts.setdefault(name, Account(tenant)).tenant = tenant
+        if (step := _step_of(contract)) != self._step:
+            for account in self.accounts.values():
+                self._settle(account)
+                account.used, account.read_at = account.used // self._rate, 0
+            self._step, self._origin, self._next_step, self._rate, self._clock = step, None, -FOREVER, 1, 0
+            self.advance(now)
+
+    def forget_holds(self) -> None:
+        """A new allocator counts them afresh."""
+        for account in self.accounts.values():
+            account.held = account.borrowed = 0
 
     def advance(self, now: Instant) -> None:
         if now < self._next_step:

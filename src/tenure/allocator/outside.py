@@ -33,6 +33,8 @@ class Outside:
         """A plan that starts the job by its deadline. It stands until it is committed."""
         if not self.allowed(ticket, want):
             return None
+        if (now := self.desk.capacity.now) < deadline:
+            deadline = max(now, deadline - self.desk.capacity.site.pool.margin)
         ways = [(Phase.GRANTED, False), (Phase.CLAIMED, False)]
         for phase, local in ways + [(Phase.CLAIMED, True)] * bool(self.desk.hardware.switches):
             if attempt := self._plan(ticket, phase, deadline, local=local):

@@ -21,6 +21,10 @@ class Windows:
         self.capacity, self.layout, self.journal = desk.capacity, booking.layout, desk.journal
         self.homeless = {each: None for each in booking.pledges if each.homeless and each.laid_out}
         self._strained: dict[Bin, None] = {}
+        classes, holds = self.capacity.site.contract.classes, (h for b in self.capacity.bins for h in b.holds)
+        self._leads = {c.notice + self.capacity.handover for c in classes.values() if c.notice is not None}
+        # A run that began under older terms may be owed a notice that no class names any longer.
+        self._leads |= {hold.lead for hold in holds if hold.lead < FOREVER}
         for pledge in booking.pledges:
             if pledge.closes > self.capacity.now or pledge.holds:
                 self._schedule(pledge, None)
@@ -33,12 +37,11 @@ class Windows:
 
     def _schedule(self, pledge: Pledge, bins: list[Bin] | None) -> None:
         """Sets a timer for the last moment at which each class can be cleared for an opening."""
-        now, handover = self.capacity.now, self.capacity.handover
+        now = self.capacity.now
         if pledge.opens <= now:
             return
-        notices = {c.notice for c in self.capacity.site.contract.classes.values() if c.notice is not None}
         graces = self.booking.graces | {pledge.slack}
-        moments = {pledge.opens + grace - handover - notice for notice in notices for grace in graces}
+        moments = {pledge.opens + grace - lead for lead in self._leads for grace in graces}
         for at in sorted({pledge.opens, *(at for at in moments if now < at < pledge.opens)}):
             self.desk.timers.at(at, self._look_at, pledge, bins)
 
@@ -53,6 +56,11 @@ class Windows:
     @property
     def in_trouble(self) -> bool:
         return bool(self._strained or self.homeless)
+
+    def blocked(self) -> set[Pledge]:
+        """Those that a host could not be cleared for."""
+        now = self.capacity.now
+        return {each for bin in self._strained for each in bin.plots if bin.strained(now, for_=each)}
 
     def heal(self, *, retry: bool) -> None:
         """Takes the strain off suspect bins. With `retry`, also tries again what could not be put right."""

@@ -108,7 +108,7 @@ class Authority:
                 f"{lost.name} {lost.standing}",
             )
         for lost_hosts, why in (
-            (state.excluded, "excluded until an operator clears it"),
+            (set(state.excluded), "excluded until an operator clears it"),
             (state.down, "down"),
         ):
             if out := [host for host in hosts if host in lost_hosts]:

@@ -15,7 +15,6 @@ from tenure.model.answers import Check, Finding
 from tenure.model.contract import Contract, ServiceClass
 from tenure.model.pool import Pool
 from tenure.model.time import Duration, Instant, format_duration, format_instant
-from tenure.terms.eligibility import Site
 from tenure.terms.notice import lead_time, may_borrow
 
 _EFFORT: Final = 40_000
@@ -26,8 +25,8 @@ class Trial:
     """Lays a contract out, as often as asked, with any hosts taken away."""
 
     def __init__(self, pool: Pool, contract: Contract, now: Instant) -> None:
-        self.site, self.now = Site(pool, contract), now
-        self.state = State(self.site)
+        self.state = State(pool, contract)
+        self.site, self.now = self.state.site, now
         self.state.now = now
 
     def lay_out(self, without: frozenset[str] = frozenset()) -> Booking:
@@ -107,7 +106,11 @@ def _barred_borrowers(
         for borrower in contract.classes.values():
             if borrower.sharing.borrow and not may_borrow(borrower, lender, handover, move):
                 lead = format_duration(lead_time(borrower, handover) + move)
-                takes = "is never" if borrower.notice is None else f"takes {lead} with handover and any move"
+                takes = (
+                    "is never"
+                    if borrower.notice is None
+                    else f"takes {lead} with handover and any move or margin"
+                )
                 message = (
                     f"{borrower.name} can never borrow from {lender.name}, unless a limit ends it in time: "
                     f"classes.{borrower.name}.preemption {takes}, and classes.{lender.name}.start.within is "

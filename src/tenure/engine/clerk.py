@@ -8,6 +8,7 @@ from tenure.engine.outbox import Outbox
 from tenure.engine.stages import Stage
 from tenure.model import events as e
 from tenure.model.time import Instant
+from tenure.terms.notice import owed_from_delivery
 
 _ENDINGS: Final = {
     e.Cause.RECLAIM: e.Ending.PREEMPTED,
@@ -29,6 +30,7 @@ class Clerk:
         self.handlers: dict[type, Callable[[Any], object]] = {
             m.Submitted: self.submitted,
             m.Reported: self.reported,
+            m.Warned: self.warned,
             m.Exited: self.exited,
             m.Judged: self.judged,
             m.HostSeen: self.host_seen,
@@ -70,12 +72,33 @@ class Clerk:
         self.record(e.Progress(self.state.now, seen.job, seen.step))
         return True
 
+    def warned(self, seen: m.Warned) -> bool:
+        job, now = self.jobs.get(seen.job), self.state.now
+        if not job or not job.notice or job.delivered or job.stop:
+            return False
+        stop_at = max(job.notice.stop_at, now + owed_from_delivery(job.terms, job.notice))
+        self.record(e.NoticeDelivered(now, seen.job, stop_at))
+        return True
+
+    def adopt(self, grant: e.GrantIssued) -> None:
+        """Records a run that started under a grant which its leader did not live to see used."""
+        hosts, now = {host: len(names) for host, names in grant.gpus.items()}, self.state.now
+        self.record(
+            e.RunStarted(
+                now, grant.job, grant.service_class, grant.reservation, grant.model, hosts, grant.workers
+            )
+        )
+
     def exited(self, seen: m.Exited) -> e.Ending | None:
         job, now = self.jobs.get(seen.job), self.state.now
         if not job or job.stage is not Stage.RUNNING:
             return None
         if seen.killed_by == "lease" and not job.lapsed:
-            self.record(e.LeaseLapsed(now, seen.job, "leader", self.state.terms_of(job).disposition))
+            self.record(e.LeaseLapsed(now, seen.job, "leader", job.terms.disposition))
+        elif seen.killed_by == "limit" and not job.stop:
+            self.record(e.StopOrdered(now, seen.job, e.Cause.LIMIT))
+        elif seen.killed_by == "notice" and job.notice and not job.stop:
+            self.record(e.StopOrdered(now, seen.job, job.notice.cause))
         told = job.stop or job.notice
         if job.done or seen.result or not (told or seen.killed_by):
             ending = e.Ending.FINISHED
@@ -83,8 +106,7 @@ class Clerk:
             ending = _ENDINGS[told.cause] if told and (job.stop or not seen.killed_by) else e.Ending.FAULT
         self.record(e.RunEnded(now, seen.job, ending))
         if ending is e.Ending.FINISHED and job.spec.kind != "service":
-            rule = self.state.site.contract.classes[job.spec.service_class].acceptance.rule
-            if rule == "exit-code" or seen.result in (None, "failed"):
+            if job.own.acceptance.rule == "exit-code" or seen.result in (None, "failed"):
                 self.record(e.JobJudged(now, seen.job, seen.result or "failed", "exit-code"))
             else:
                 self.outbox.commands.append(m.Judge(seen.job))

@@ -13,12 +13,9 @@ from tenure.engine.runs import Runs
 from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.model import events as e
-from tenure.model.contract import Contract
-from tenure.model.pool import Pool
 from tenure.model.refusal import Refusal
 from tenure.model.scenario import Cancel, ClearHost, Resolve
 from tenure.model.time import FOREVER, Instant
-from tenure.terms.eligibility import Site
 
 _ANSWERED_AT_ONCE: Final = frozenset({m.Place, m.Look})
 """While one of these is out, a job that waits may yet start in the same instant."""
@@ -27,7 +24,7 @@ _INTERRUPTIONS: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
 
 
 class Engine:
-    """A leader. Given the events of earlier leaders, it goes on from where they stopped.
+    """A leader. Given the state that earlier leaders left, it goes on from where they stopped.
 
     The caller stores each step's events before it carries out that step's commands. It steps again when it
     has news, and at `next_wake` at the latest; time never goes back.
@@ -35,33 +32,45 @@ class Engine:
 
     def __init__(
         self,
-        pool: Pool,
-        contract: Contract,
+        state: State,
         now: Instant,
         *,
-        provenance: e.Provenance,
-        history: Iterable[e.Event] = (),
+        epoch: int | None = None,
         policy: str = "contract",
         sort_key: Callable[[str], int] | None = None,
     ) -> None:
-        self.state = state = State(Site(pool, contract))
-        for event in history:
-            state.advance(event.at)
-            state.apply(event)
+        """A state that has never opened is a simulation's."""
+        self.state, self._policy, self._sort_key = state, policy, sort_key
         state.advance(now)
-        self.outbox, self.authority = Outbox(state), Authority(state)
+        self.outbox = Outbox(state)
         self.clerk = Clerk(self.outbox)
         if state.opened is None:
-            self.outbox.record(e.Opened(now, e.VERSION, provenance, policy))
-        self.outbox.record(e.LeaderStarted(now, state.epoch + 1))
+            self.outbox.record(e.Opened(now, e.VERSION, e.Provenance.SIMULATED, policy))
+        self.outbox.record(e.LeaderStarted(now, max(epoch or 0, state.epoch + 1)))
+        # What the last leader had under way is not assumed to have happened, nor assumed not to have.
+        self.clerk.lose_track_of_effects()
+        self.outbox.commands += [m.Judge(n) for n, job in state.jobs.items() if job.stage is Stage.FINISHED]
+        self._assemble()
+
+    def amend(self, event: e.TermsApplied) -> None:
+        """Between two steps of one instant, with no effect under way. Unused grants are void."""
+        for job in list(self.runs.unplaced):
+            self.runs.void(job, "the terms changed")
+        self.outbox.record(event)
+        self._assemble()
+
+    def _assemble(self) -> None:
+        """Makes an allocator for the terms in force, around the jobs that stand."""
+        state = self.state
+        self.authority = Authority(state)
         self.runs = runs = Runs(self.outbox, self.authority)
-        self.allocator = Allocator(
-            state.site, state.dues, state.fair, self.authority.wirings_as_built(), runs, now, policy, sort_key
+        wirings = self.authority.wirings_as_built()
+        self.allocator = runs.allocator = Allocator(
+            state.site, state.dues, state.fair, wirings, runs, state.now, self._policy, self._sort_key
         )
-        runs.allocator = self.allocator
         runs.movers = {
             f.name: Mover(f, self.outbox, self.authority, self.allocator, runs.pass_stages)
-            for f in pool.fabrics
+            for f in state.site.pool.fabrics
         }
         self._movers = list(runs.movers.values())
         for at in self.authority.expiries():
@@ -72,6 +81,7 @@ class Engine:
             m.Submitted: self._submitted,
             m.Placed: runs.placed,
             m.Reported: self._reported,
+            m.Warned: self._warned,
             m.Exited: self._exited,
             m.HostSeen: self._host_seen,
             m.Replied: self._replied,
@@ -141,7 +151,7 @@ class Engine:
         state, authority = self.state, self.authority
         cut_off, fixed = authority.cut_off(), state.failed - state.fabric_of.keys()
         self.allocator.set_hardware(
-            cut_off | state.excluded, cut_off, fixed, authority.closed_data(), authority.wirings()
+            cut_off | state.excluded.keys(), cut_off, fixed, authority.closed_data(), authority.wirings()
         )
         quarantined = {gpu for fabric in state.fabrics.values() for gpu in fabric.quarantined}
         for name in self.allocator.running_on(state.down, state.failed | quarantined):
@@ -149,20 +159,17 @@ class Engine:
         self.runs.review_leases()
 
     def _take_over(self) -> None:
-        """What the last leader had under way is not assumed to have happened, nor assumed not to have."""
         state, runs, allocator = self.state, self.runs, self.allocator
-        self.clerk.lose_track_of_effects()
         for job in list(state.jobs.values()):
             if job.stage < Stage.RUNNING:
                 runs.void(job, "the leader that issued it is gone")
-            if job.stage is Stage.FINISHED:
-                self.outbox.commands.append(m.Judge(job.spec.name))
-            elif job.stage is Stage.SUBMITTED:
+            if job.stage is Stage.SUBMITTED:
                 allocator.submit(job.spec, job.submitted)
             elif job.stage is Stage.WAITING:
-                allocator.resume(job.spec, job.submitted if not job.run else None)
+                allocator.resume(job.spec, None if job.run else job.promised)
+                runs.watch_promise(job)
             elif job.run and job.grant:
-                allocator.restore(job.spec, job.run, job.grant.gpus, job.placed, job.saved)
+                allocator.restore(job.spec, job.run, job.terms, job.grant.gpus, job.placed, job.saved)
                 runs.watch_limit(job)
                 runs.deliver_notice(job)
                 if job.stop:
@@ -191,6 +198,10 @@ class Engine:
     def _reported(self, seen: m.Reported) -> None:
         if self.clerk.reported(seen) and seen.step is e.Step.CHECKPOINTED:
             self.allocator.saved(seen.job)
+
+    def _warned(self, seen: m.Warned) -> None:
+        if self.clerk.warned(seen):
+            self.runs.deliver_notice(self.state.jobs[seen.job])
 
     def _exited(self, seen: m.Exited) -> None:
         if ending := self.clerk.exited(seen):

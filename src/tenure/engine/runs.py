@@ -14,11 +14,13 @@ from tenure.engine.state import JobState
 from tenure.model import events as e
 from tenure.model.contract import Disposition
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.time import MINUTE, Instant
-from tenure.terms.notice import lease_notice
+from tenure.model.time import MINUTE, SECOND, Instant
+from tenure.terms.notice import lease_notice, owed_from_delivery
 
 PLACE_WITHIN: Final = 5 * MINUTE
 """How long a grant lasts once its GPUs can be in place."""
+DELIVER_WITHIN: Final = 30 * SECOND
+"""How long past its time a run may go on while its notice cannot be delivered."""
 
 
 class Runs:
@@ -39,8 +41,11 @@ class Runs:
         self.record(e.JobAdmitted(self.state.now, ticket.job.name, self._screening(ticket)))
         job = self.jobs[ticket.job.name]
         self.unexplained.append(job)
-        if ticket.deadline is not None:
-            self.timers.at(ticket.deadline, self._explain_if_late, job)
+        self.watch_promise(job)
+
+    def watch_promise(self, job: JobState) -> None:
+        if job.promised is not None and job.promised >= self.state.now:
+            self.timers.at(job.promised, self._explain_if_late, job)
 
     def _explain_if_late(self, job: JobState) -> None:
         if not job.run:
@@ -79,6 +84,7 @@ class Runs:
                 reservation,
                 hold.device,
                 hold.gpus,
+                _workers_by_host(hold),
             )
         )
         self.unplaced[job] = None
@@ -159,10 +165,7 @@ class Runs:
             self.watch_limit(job)
 
     def _record_start(self, hold: Hold) -> None:
-        workers = None
-        if hold.want.each and len(hold.shares) > 1:
-            workers = {bin.name: share.workers for bin, share in hold.shares.items()}
-        hosts = {host: len(names) for host, names in hold.gpus.items()}
+        hosts, workers = {host: len(names) for host, names in hold.gpus.items()}, _workers_by_host(hold)
         name, reservation = hold.ticket.job.name, hold.pledge.name if hold.pledge else None
         self.record(
             e.RunStarted(self.state.now, name, hold.want.terms.name, reservation, hold.device, hosts, workers)
@@ -182,9 +185,22 @@ class Runs:
             self.deliver_notice(job)
 
     def deliver_notice(self, job: JobState) -> None:
-        if notice := job.notice:
-            self.outbox.commands.append(m.Warn(notice.job, notice.stop_at))
+        if not (notice := job.notice):
+            return
+        if not (self.state.live and job.delivered):
+            self.outbox.commands.append(
+                m.Warn(notice.job, notice.stop_at, owed_from_delivery(job.terms, notice))
+            )
+        if job.delivered:
             self.timers.at(notice.stop_at, self.stop_if_still_under, job, job.grant, notice.cause)
+        else:
+            self.timers.at(
+                max(self.state.now, notice.stop_at) + DELIVER_WITHIN, self._undelivered, job, notice
+            )
+
+    def _undelivered(self, job: JobState, notice: e.NoticeGiven) -> None:
+        if job.notice is notice:
+            self.stop(job, notice.cause)
 
     def stop_if_still_under(self, job: JobState, grant: e.GrantIssued | None, cause: e.Cause) -> None:
         if job.grant is grant:
@@ -205,16 +221,12 @@ class Runs:
                 and job.grant
                 and (lost := self.authority.over(job.spec, job.grant.gpus))
             ):
-                self.timers.at(lost.at + self.state.terms_of(job).lease, self._lapse, job)
+                self.timers.at(lost.at + job.terms.lease, self._lapse, job)
 
     def _lapse(self, job: JobState) -> None:
         if job.stage is not Stage.RUNNING or job.lapsed or not job.grant:
             return
-        lost, terms, now = (
-            self.authority.over(job.spec, job.grant.gpus),
-            self.state.terms_of(job),
-            self.state.now,
-        )
+        lost, terms, now = self.authority.over(job.spec, job.grant.gpus), job.terms, self.state.now
         if not lost or now < lost.at + terms.lease:
             return
         self.record(e.LeaseLapsed(now, job.spec.name, lost.name, terms.disposition))
@@ -236,3 +248,9 @@ class Runs:
         else:
             self.allocator.cancel(name)
             self.record(e.JobDropped(self.state.now, name, "cancelled"))
+
+
+def _workers_by_host(hold: Hold) -> dict[str, int] | None:
+    if hold.want.each and len(hold.shares) > 1:
+        return {bin.name: share.workers for bin, share in hold.shares.items()}
+    return None

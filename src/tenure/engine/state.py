@@ -1,19 +1,22 @@
 """All that the engine knows, as a fold over its events. A restart replays events, never decisions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tenure.allocator.fairshare import FairShare
 from tenure.allocator.records import size_of
 from tenure.engine.stages import Stage, advance
 from tenure.model import events as e
-from tenure.model.contract import ServiceClass
+from tenure.model.contract import Contract, ServiceClass
 from tenure.model.job import Job
+from tenure.model.pool import Pool
 from tenure.model.refusal import Exclusion
 from tenure.model.time import FOREVER, Instant
+from tenure.terms.amendment import amended
 from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
 
@@ -21,6 +24,12 @@ from tenure.terms.eligibility import Site
 class JobState(Struct, eq=False):
     spec: Job
     submitted: Instant
+    own: ServiceClass
+    """Its class, as it was when its last run began or else when it was submitted."""
+    terms: ServiceClass
+    """Likewise the class that its last run was under."""
+    promised: Instant | None
+    """The deadline of a first start that is promised outside any reservation."""
     stage: Stage = Stage.SUBMITTED
     grant: e.GrantIssued | None = None
     effects: tuple[int, ...] = ()
@@ -31,7 +40,11 @@ class JobState(Struct, eq=False):
     """When its process started. A promotion does not change this, so a limit counts from it."""
     saved: Instant = 0
     notice: e.NoticeGiven | None = None
+    delivered: bool = False
+    """Whether the notice has reached it."""
     stop: e.StopOrdered | None = None
+    reports: int = 0
+    """How many its process has made."""
     done: bool = False
     lapsed: bool = False
     explained: Instant | None = None
@@ -51,16 +64,24 @@ class FabricState:
     """Where each GPU is plugged. Who may use it is a separate record: the grants."""
     effect: OpenEffect | None = None
     quarantined: dict[str, str] = field(default_factory=dict)
+    proposed: dict[str, e.ResolutionProposed] = field(default_factory=dict)
     resolving: set[str] = field(default_factory=set)
     versions: dict[str, str] | None = None
     first_versions: dict[str, str] = field(default_factory=dict)
 
+    def clear(self, gpu: str) -> None:
+        self.quarantined.pop(gpu, None)
+        self.proposed.pop(gpu, None)
+        self.resolving.discard(gpu)
+
 
 class State:
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self.dues = Dues(site)
-        self.fair = FairShare(site.contract)
+    def __init__(self, pool: Pool, contract: Contract, history: Iterable[e.Event] = ()) -> None:
+        self.site = Site(pool, contract)
+        self.dues = Dues(self.site)
+        self.fair = FairShare(contract)
+        self.live = False
+        self.revision = 0
         self.now: Instant = 0
         self.opened: Instant | None = None
         self.epoch = self.grants = self.effects = 0
@@ -68,11 +89,24 @@ class State:
         """Those that are not over, in order of submission."""
         self.screenings: dict[tuple[Exclusion, ...], int] = {}
         self.down: set[str] = set()
-        self.excluded: set[str] = set()
+        self.excluded: dict[str, str] = {}
+        """Hosts that take no new work, and why."""
         self.failed: set[str] = set()
         self.lacking: dict[str, e.PrerequisiteChanged] = {}
         """Prerequisites that do not hold, and since when."""
-        self.fabrics = {f.name: FabricState({g.name: g.attached for g in f.gpus}) for f in site.pool.fabrics}
+        self.attested: dict[str, e.PrerequisiteAttested] = {}
+        self.fabrics: dict[str, FabricState] = {}
+        self._wire()
+        self.replay(history)
+
+    def replay(self, history: Iterable[e.Event]) -> None:
+        for event in history:
+            self.advance(event.at)
+            self.apply(event)
+
+    def _wire(self) -> None:
+        for each in self.site.pool.fabrics:
+            self.fabrics.setdefault(each.name, FabricState({gpu.name: gpu.attached for gpu in each.gpus}))
         self.fabric_of = {gpu: fabric for fabric in self.fabrics.values() for gpu in fabric.attached}
 
     def advance(self, now: Instant) -> None:
@@ -81,19 +115,10 @@ class State:
             self.dues.advance(now)
             self.fair.advance(now)
 
-    def terms_of(self, job: JobState) -> ServiceClass:
-        return self.site.contract.classes[job.run.service_class if job.run else job.spec.service_class]
-
     def last_deadline(self) -> Instant:
         """The latest start deadline of any job that has yet to start."""
         deadlines = [due.deadline for _, due in self.dues.still_due() if not due.lapses]
-        for job in self.jobs.values():
-            within, reserved = (
-                self.terms_of(job).within,
-                (job.spec.tenant, job.spec.service_class) in self.dues.lines,
-            )
-            if within is not None and not job.run and not reserved:
-                deadlines.append(job.submitted + within)
+        deadlines += [job.promised for job in self.jobs.values() if job.promised is not None and not job.run]
         return max(deadlines, default=-FOREVER)
 
     def apply(self, event: e.Event) -> None:
@@ -110,14 +135,35 @@ class State:
         self.dues.forget(name)
 
     def _opened(self, event: e.Opened) -> None:
-        self.opened = event.at
+        self.opened, self.live = event.at, event.live
+
+    def _amended(self, event: e.TermsApplied) -> None:
+        old = self.site
+        self.site = site = Site(*amended(old.pool, old.contract, event))
+        self.revision += 1
+        going = (job for job in self.jobs.values() if job.stage < Stage.FINISHED)
+        self.dues.amend(site, ((job.spec, job.stage < Stage.RUNNING) for job in going))
+        self.fair.amend(site.contract, self.now)
+        self._wire()
+        for host in old.hosts.keys() - site.hosts.keys():
+            self.down.discard(host)
+            self.excluded.pop(host, None)
+        if self.failed:
+            self.failed &= site.devices()
+        for each in set(old.pool.prerequisites) - set(site.pool.prerequisites):
+            self.lacking.pop(each.name, None)
+            self.attested.pop(each.name, None)
 
     def _leader(self, event: e.LeaderStarted) -> None:
         self.epoch = event.epoch
 
     def _submitted(self, event: e.JobSubmitted) -> None:
-        self.jobs[event.spec.name] = JobState(event.spec, event.at)
-        self.dues.submit(event.spec)
+        job, terms = event.spec, self.site.contract.classes[event.spec.service_class]
+        within = None if (job.tenant, job.service_class) in self.dues.lines else terms.within
+        self.jobs[job.name] = JobState(
+            job, event.at, terms, terms, None if within is None else event.at + within
+        )
+        self.dues.submit(job)
 
     def _screened(self, event: e.HostsScreened) -> None:
         self.screenings[event.excluded] = event.screening
@@ -143,19 +189,29 @@ class State:
         job = self.jobs[event.job]
         if job.stage is Stage.READY:
             job.placed = job.saved = event.at
+            job.reports = 0
+        classes = self.site.contract.classes
+        job.own, job.terms = classes[job.spec.service_class], classes[event.service_class]
         self._move(event.job, e.RunStarted).run = event
         self.dues.start(event)
         if not event.reservation:
             self.fair.ran(job.spec.tenant, job.spec.gpus * size_of(event.model))
 
     def _progress(self, event: e.Progress) -> None:
+        job = self.jobs[event.job]
+        job.reports += 1
         if event.step is e.Step.DONE:
-            self.jobs[event.job].done = True
+            job.done = True
         elif event.step is e.Step.CHECKPOINTED:
-            self.jobs[event.job].saved = event.at
+            job.saved = event.at
 
     def _notice(self, event: e.NoticeGiven) -> None:
-        self.jobs[event.job].notice = event
+        job = self.jobs[event.job]
+        job.notice, job.delivered = event, not self.live
+
+    def _delivered(self, event: e.NoticeDelivered) -> None:
+        job = self.jobs[event.job]
+        job.notice, job.delivered = job.notice and replace(job.notice, stop_at=event.stop_at), True
 
     def _stop(self, event: e.StopOrdered) -> None:
         self.jobs[event.job].stop = event
@@ -181,7 +237,13 @@ class State:
         (self.failed.difference_update if event.healthy else self.failed.update)(event.gpus)
 
     def _exclusion(self, event: e.HostExcluded | e.HostCleared) -> None:
-        (self.excluded.add if isinstance(event, e.HostExcluded) else self.excluded.discard)(event.host)
+        if isinstance(event, e.HostExcluded):
+            self.excluded[event.host] = event.reason
+        else:
+            self.excluded.pop(event.host, None)
+
+    def _attested(self, event: e.PrerequisiteAttested) -> None:
+        self.attested[event.name] = event
 
     def _prerequisite(self, event: e.PrerequisiteChanged) -> None:
         if event.standing is e.Standing.HOLDS:
@@ -221,8 +283,7 @@ class State:
         intent = effect.intent
         fabric = self.fabrics[intent.fabric]
         fabric.effect = None
-        fabric.quarantined.pop(intent.gpu, None)
-        fabric.resolving.discard(intent.gpu)
+        fabric.clear(intent.gpu)
         if event.outcome == "applied":
             fabric.attached[intent.gpu] = intent.host if intent.kind == "attach" else None
             if (job := self.jobs.get(intent.job)) and job.grant and job.grant.at <= intent.at:
@@ -231,19 +292,23 @@ class State:
     def _quarantined(self, event: e.GpuQuarantined) -> None:
         self.fabric_of[event.gpu].quarantined[event.gpu] = event.reason
 
+    def _proposed(self, event: e.ResolutionProposed) -> None:
+        self.fabric_of[event.gpu].proposed[event.gpu] = event
+
     def _resolution(self, event: e.ResolutionRecorded) -> None:
+        self.fabric_of[event.gpu].proposed.pop(event.gpu, None)
         self.fabric_of[event.gpu].resolving.add(event.gpu)
 
     def _located(self, event: e.GpuLocated) -> None:
         fabric = self.fabric_of[event.gpu]
         fabric.attached[event.gpu] = event.host
-        fabric.quarantined.pop(event.gpu, None)
-        fabric.resolving.discard(event.gpu)
+        fabric.clear(event.gpu)
 
 
 FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.Opened: State._opened,
     e.LeaderStarted: State._leader,
+    e.TermsApplied: State._amended,
     e.JobSubmitted: State._submitted,
     e.HostsScreened: State._screened,
     e.JobAdmitted: State._passed,
@@ -256,6 +321,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.RunStarted: State._started,
     e.Progress: State._progress,
     e.NoticeGiven: State._notice,
+    e.NoticeDelivered: State._delivered,
     e.StopOrdered: State._stop,
     e.RunEnded: State._ended,
     e.JobJudged: State._over,
@@ -265,6 +331,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.HostExcluded: State._exclusion,
     e.HostCleared: State._exclusion,
     e.PrerequisiteChanged: State._prerequisite,
+    e.PrerequisiteAttested: State._attested,
     e.VersionsSeen: State._versions,
     e.LeaseLapsed: State._lapsed,
     e.EffectIntended: State._intended,
@@ -273,6 +340,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.EffectSeen: State._effect_news,
     e.EffectSettled: State._settled,
     e.GpuQuarantined: State._quarantined,
+    e.ResolutionProposed: State._proposed,
     e.ResolutionRecorded: State._resolution,
     e.GpuLocated: State._located,
 }

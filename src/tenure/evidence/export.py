@@ -14,7 +14,7 @@ from tenure.evidence.loans import Loan, with_loans
 from tenure.evidence.manifest import PACKET
 from tenure.evidence.packet import Packet
 from tenure.evidence.tenant_events import tenant_events
-from tenure.evidence.tenant_terms import tenant_terms
+from tenure.evidence.tenant_terms import Used, tenant_terms
 from tenure.evidence.verify import verify
 from tenure.evidence.writer import PacketWriter
 from tenure.formats.spelling import quoted, suggestion
@@ -56,13 +56,13 @@ def export_tenant(
     whole = verify(packet, keys=(), on_event=lambda _: advance(1), on_job=note_lines).statement
     invoice = next(each for each in whole.invoices if each.tenant == name)
     loans = [Loan(line.reservation or "", str(line.gpu_ms)) for line in invoice.lines if line.kind == "lent"]
-    pool, contract = tenant_terms(Site(packet.pool, packet.contract), tenant, own_events())
+    pool, contract = tenant_terms(Site(packet.pool, packet.contract), tenant, Used(tenant, own_events()))
     accountant = Accountant(pool, contract, lending=False)
     with PacketWriter(out, pool, contract, tenant=name) as writer:
         for event in own_events():
             writer.record(event)
             accountant.record(event)
-        part = with_loans(accountant, contract, loans)
+        part = with_loans(accountant, loans)
         same_lines = billed == Counter(line for job in part.jobs for line in _substance(job.lines))
         if not same_lines or part.scorecard.tenants[name] != whole.scorecard.tenants[name]:
             cause = f"the events of tenant {quoted(name)} alone do not give its invoice and scorecard"

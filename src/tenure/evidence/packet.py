@@ -1,6 +1,6 @@
 """Reads a packet. Nothing is handed out that is not as it was signed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
@@ -32,9 +32,10 @@ from tenure.evidence.manifest import (
 from tenure.evidence.stored import decode_document
 from tenure.model.contract import Contract
 from tenure.model.errors import InputError, Problem
-from tenure.model.events import Event
-from tenure.model.pool import Pool
+from tenure.model.events import Event, InvoiceCorrected, TermsApplied
+from tenure.model.pool import Host, Pool
 from tenure.model.statement import Statement
+from tenure.terms.amendment import NO_CONTRACT, NO_POOL
 
 T = TypeVar("T")
 
@@ -75,20 +76,34 @@ class Packet:
 
     @cached_property
     def pool(self) -> Pool:
+        """Of a live stream, the last in force. Likewise the contract."""
         pool = self.document(POOL, Pool)
-        if sum(abs(host.gpus) for host in pool.hosts) > _MOST_DEVICES:
-            raise self._archive.refusal(f"{POOL} has more than {_MOST_DEVICES:,} GPUs")
+        self._check_hosts(POOL, pool.hosts)
         return pool
 
     @cached_property
     def contract(self) -> Contract:
         contract = self.document(CONTRACT, Contract)
+        self._check_rates(CONTRACT, contract)
+        return contract
+
+    def _check_hosts(self, subject: str, hosts: Iterable[Host]) -> None:
+        if sum(abs(host.gpus) for host in hosts) > _MOST_DEVICES:
+            raise self._archive.refusal(f"{subject} has more than {_MOST_DEVICES:,} GPUs")
+
+    def _check_terms(self, subject: str, event: TermsApplied | InvoiceCorrected) -> None:
+        if isinstance(event, TermsApplied):
+            self._check_hosts(subject, event.hosts + (event.pool or NO_POOL).hosts)
+            self._check_rates(subject, event.contract or NO_CONTRACT)
+        elif not _is_plain_amount(event.amount.copy_abs()):
+            raise self._archive.refusal(f"{subject} has no amount")
+
+    def _check_rates(self, subject: str, contract: Contract) -> None:
         for terms in contract.classes.values():
             late_credit = terms.start.late_credit if terms.start else None
             rates = (terms.billing.price, terms.sharing.lend_credit, late_credit)
             if not all(_is_plain_amount(rate) for rate in rates if rate is not None):
-                raise self._archive.refusal(f"{CONTRACT}: class {terms.name!r} has a rate that is no amount")
-        return contract
+                raise self._archive.refusal(f"{subject}: class {terms.name!r} has a rate that is no amount")
 
     @cached_property
     def head_text(self) -> str:
@@ -132,16 +147,19 @@ class Packet:
     def settle(self, accountant: Accountant) -> Statement:
         if self.manifest.tenant is None:
             return accountant.statement()
-        return with_loans(accountant, self.contract, self._loans())
+        return with_loans(accountant, self._loans())
 
     def stored_events(self) -> Iterator[tuple[Event, bytes]]:
         """Each event, with the bytes that it is stored and hashed as."""
         decode = msgspec.json.Decoder(Event).decode
         for number, stored in enumerate(self.lines(EVENTS)):
             try:
-                yield decode(stored), stored
+                event = decode(stored)
             except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 raise self.unreadable(f"event {number}", error) from None
+            if type(event) is TermsApplied or type(event) is InvoiceCorrected:
+                self._check_terms(f"event {number}", event)
+            yield event, stored
 
     def lines(self, name: str) -> Iterator[bytes]:
         return self._archive.lines(name)

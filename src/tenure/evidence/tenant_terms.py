@@ -1,6 +1,7 @@
 """As much of a pool and a contract as one tenant's events are judged by, and no more."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import count
 
 import msgspec
@@ -13,18 +14,60 @@ from tenure.model.pool import Fabric, Host, Pool, PooledGpu
 from tenure.terms.eligibility import Needs, Site, needs_of
 
 
-def tenant_terms(site: Site, tenant: Tenant, events: Iterable[Event]) -> tuple[Pool, Contract]:
-    """`events` are the tenant's own."""
-    used = _Used(tenant, events)
-    contract = _contract(site.contract, tenant, used)
-    labels = used.labels | {key for data in contract.data.values() for key in data.require}
+class Used:
+    """The names that a tenant's reservations, jobs and runs refer to."""
 
-    def plain(host: Host) -> Host:
-        return replace(
-            host, cost=None, labels={key: host.labels[key] for key in host.labels if key in labels}
-        )
+    def __init__(self, tenant: Tenant | None = None, events: Iterable[Event] = ()) -> None:
+        self.classes: set[str] = set()
+        self.data: set[str | None] = set()
+        self.slices: set[str | None] = set()
+        self.labels: set[str] = set()
+        self.hosts: set[str] = set()
+        if tenant:
+            self.add_tenant(tenant)
+        for event in events:
+            self.add(event)
 
-    shapes = {_shape(site, name, plain(site.hosts[name])) for name in used.hosts}
+    def add_tenant(self, tenant: Tenant) -> None:
+        self.classes.update(tenant.classes or ())
+        for reservation in tenant.reservations:
+            self._add(reservation)
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, JobSubmitted):
+            self._add(event.spec)
+        elif isinstance(event, RunStarted):
+            self.classes.add(event.service_class)
+            self.hosts.update(event.hosts)
+
+    def covers(self, event: JobSubmitted | RunStarted) -> bool:
+        if isinstance(event, RunStarted):
+            return event.service_class in self.classes and self.hosts.issuperset(event.hosts)
+        job = event.spec
+        named = job.service_class in self.classes and job.data in self.data and job.slice in self.slices
+        return named and self.labels.issuperset(job.require or ())
+
+    def labels_tested(self, contract: Contract) -> set[str]:
+        rules = (data for name, data in contract.data.items() if name in self.data)
+        return self.labels | {key for data in rules for key in data.require}
+
+    def _add(self, asker: Job | Reservation) -> None:
+        self.classes.add(asker.service_class)
+        self.data.add(asker.data)
+        self.slices.add(asker.slice)
+        self.labels.update(asker.require or ())
+
+
+def plain_host(host: Host, labels: set[str]) -> Host:
+    return replace(host, cost=None, labels={key: host.labels[key] for key in host.labels if key in labels})
+
+
+def tenant_terms(site: Site, tenant: Tenant, used: Used) -> tuple[Pool, Contract]:
+    contract, plain = (
+        _contract(site.contract, tenant, used),
+        partial(plain_host, labels=used.labels_tested(site.contract)),
+    )
+    shapes = {_shape(site, name, plain(site.hosts[name])) for name in used.hosts & site.hosts.keys()}
     aliases = (alias for number in count(1) if (alias := f"unnamed-{number}") not in site.hosts)
     blocks = {needs_of(each, site.contract) for each in tenant.reservations}
     unweighed = used.slices
@@ -43,32 +86,7 @@ def tenant_terms(site: Site, tenant: Tenant, events: Iterable[Event]) -> tuple[P
     return Pool(hosts=tuple(hosts.values()), handover=site.pool.handover, fabrics=tuple(fabrics)), contract
 
 
-class _Used:
-    """The names that a tenant's reservations, jobs and runs refer to."""
-
-    def __init__(self, tenant: Tenant, events: Iterable[Event]) -> None:
-        self.classes = set(tenant.classes or ())
-        self.data: set[str | None] = set()
-        self.slices: set[str | None] = set()
-        self.labels: set[str] = set()
-        self.hosts: set[str] = set()
-        for reservation in tenant.reservations:
-            self._add(reservation)
-        for event in events:
-            if isinstance(event, JobSubmitted):
-                self._add(event.spec)
-            elif isinstance(event, RunStarted):
-                self.classes.add(event.service_class)
-                self.hosts.update(event.hosts)
-
-    def _add(self, asker: Job | Reservation) -> None:
-        self.classes.add(asker.service_class)
-        self.data.add(asker.data)
-        self.slices.add(asker.slice)
-        self.labels.update(asker.require or ())
-
-
-def _contract(whole: Contract, tenant: Tenant, used: _Used) -> Contract:
+def _contract(whole: Contract, tenant: Tenant, used: Used) -> Contract:
     names = used.classes & whole.classes.keys()
     while overflows := {each for name in names if (each := whole.classes[name].sharing.overflow)} - names:
         names |= overflows

@@ -22,7 +22,17 @@ from tenure.evidence.differences import Failure, LineCheck, differences
 from tenure.evidence.errors import AlteredError
 from tenure.evidence.head import Head, History, SignedHead
 from tenure.evidence.keys import fingerprint
-from tenure.evidence.manifest import CONTRACT, EVENTS, HEAD, INVOICES, LINES, MANIFEST, SCORECARD, Manifest
+from tenure.evidence.manifest import (
+    CONTRACT,
+    EVENTS,
+    HEAD,
+    INVOICES,
+    LINES,
+    MANIFEST,
+    POOL,
+    SCORECARD,
+    Manifest,
+)
 from tenure.evidence.packet import NONSENSE, Packet
 from tenure.evidence.since import Extension
 from tenure.evidence.stored import decode_document
@@ -118,7 +128,7 @@ class _Recount:
         self._on_job = on_job
 
     def run(self) -> Statement:
-        accountant = self._packet.accountant(keep=False, sink=self._job_is_over)
+        accountant = self._accountant = self._packet.accountant(keep=False, sink=self._job_is_over)
         self._read_events(accountant)
         statement = self._packet.settle(accountant)
         if not statement.closed:
@@ -144,6 +154,11 @@ class _Recount:
             yield Failure(CONTRACT, f"it is not that of tenant {manifest.tenant!r} alone")
         if packet.head.head != head or not packet.head.is_signed_by(manifest.signer):
             yield Failure(HEAD, "it is not this history's head, signed by this packet's key")
+        if self._accountant.pool != packet.pool:
+            yield Failure(POOL, "it is not the last that the events state")
+        if self._accountant.contract != packet.contract:
+            yield Failure(CONTRACT, "it is not the last that the events state")
+        yield from (Failure(f"{EVENTS}:{each.event + 1}", str(each)) for each in self._accountant.misbilled)
         yield from self.lines.failures()
         yield from differences(INVOICES, packet.document(INVOICES, dict), claims.invoices_claim(statement))
         scorecard = claims.scorecard_claim(statement, whole_pool=manifest.tenant is None)

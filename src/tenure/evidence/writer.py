@@ -27,9 +27,10 @@ from tenure.evidence.manifest import (
 )
 from tenure.evidence.stored import encode_document
 from tenure.model.contract import Contract
-from tenure.model.events import Event
+from tenure.model.events import Event, TermsApplied
 from tenure.model.pool import Pool
 from tenure.model.statement import Statement
+from tenure.terms.amendment import amended
 
 _BATCH: Final = 2048
 
@@ -50,7 +51,7 @@ class PacketWriter:
         tenant: str | None = None,
     ) -> None:
         self.path = packet_path(path)
-        self._terms = {POOL: pool, CONTRACT: contract}
+        self._pool, self._contract = pool, contract
         self._key = key or signing_key()
         self._tenant = tenant
         self._history = History()
@@ -65,8 +66,11 @@ class PacketWriter:
     def __exit__(self, *_: object) -> None:
         self._archive.discard()
 
-    def record(self, event: Event) -> None:
-        stored = self._encoder.encode(event)
+    def record(self, event: Event, stored: bytes | None = None) -> None:
+        """`stored` are the bytes that a ledger holds it as."""
+        stored = stored or self._encoder.encode(event)
+        if type(event) is TermsApplied:
+            self._pool, self._contract = amended(self._pool, self._contract, event)
         self._history.append(event, stored)
         self._batch.append(stored)
         if len(self._batch) == _BATCH:
@@ -82,7 +86,8 @@ class PacketWriter:
         self._flush()
         digests = {EVENTS: self._events.close(), LINES: self._add_lines(claims.all_lines(statement))}
         documents = {
-            **self._terms,
+            POOL: self._pool,
+            CONTRACT: self._contract,
             INVOICES: claims.invoices_claim(statement),
             SCORECARD: claims.scorecard_claim(statement, whole_pool=self._tenant is None),
         }

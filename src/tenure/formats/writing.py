@@ -35,6 +35,7 @@ _KEYS: Final = {
 }
 _DURATIONS: Final = (
     "handover detach attach ready half_life lease notice min_run limit runtime startup every takes restore"
+    " margin valid_for"
 )
 _FORMATS: Final[dict[str, Callable[[Any], Any]]] = {
     **dict.fromkeys(_DURATIONS.split(), format_duration),

@@ -5,13 +5,15 @@ number is its position in the stream, from 0. A type keeps its meaning for ever:
 default, and any other change is a new type under a new `VERSION`.
 """
 
+from decimal import Decimal
 from enum import StrEnum
 from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from tenure.model.contract import Disposition
+from tenure.model.contract import Contract, Disposition, Reservation
 from tenure.model.job import Job
+from tenure.model.pool import Host, Pool
 from tenure.model.refusal import Exclusion, Refusal
 from tenure.model.scenario import EffectKind
 from tenure.model.time import Duration, Instant
@@ -79,6 +81,8 @@ class Opened(_Event, frozen=True, tag="opened"):
     provenance: Provenance
     scheduler: str
     """Who decided: one of Tenure's policies, or another scheduler."""
+    live: bool = False
+    """A service's stream. It states its own terms, has periods, and counts a notice from its delivery."""
 
 
 class Closed(_Event, frozen=True, tag="closed"):
@@ -87,6 +91,48 @@ class Closed(_Event, frozen=True, tag="closed"):
 
 class LeaderStarted(_Event, frozen=True, tag="leader_started"):
     epoch: int
+
+
+# Terms and bills.
+
+
+class TermsApplied(_Event, frozen=True, tag="terms_applied"):
+    """A run keeps the terms that it began under, and a reservation those that it was sold under."""
+
+    by: str
+    pool: Pool | None = None
+    """Replaces the one in force. Likewise the contract, which never loses a tenant or a reservation."""
+    contract: Contract | None = None
+    hosts: tuple[Host, ...] = ()
+    """Added to the pool. Likewise reservations."""
+    reservations: tuple[Reservation, ...] = ()
+    agreed: tuple[str, ...] = ()
+    """Reservations that it ends or changes, with their tenants' agreement as the operator states it."""
+
+
+class Bill(Struct, frozen=True, omit_defaults=True):
+    total: Decimal | None
+    could_be_owed: Decimal | None
+    lent: dict[str, int] = {}
+    """GPU-milliseconds, by reservation."""
+
+
+class PeriodClosed(_Event, frozen=True, tag="period_closed"):
+    """These invoices never change. Whatever is learnt of the period later is a line on a later one."""
+
+    period: int
+    """From 1."""
+    by: str
+    bills: dict[str, Bill]
+
+
+class InvoiceCorrected(_Event, frozen=True, tag="invoice_corrected"):
+    tenant: str
+    period: int
+    amount: Decimal
+    """Negative for a credit."""
+    reason: str
+    by: str
 
 
 # A job, from submission to its result.
@@ -144,6 +190,8 @@ class GrantIssued(_Event, frozen=True, tag="grant_issued", rename={"service_clas
     model: str
     gpus: dict[str, tuple[str, ...]]
     """By host. A fixed GPU is named `HOST/INDEX`, a pooled one as in its fabric."""
+    workers: dict[str, int] | None = None
+    """As in `RunStarted`."""
 
 
 class GrantVoided(_Event, frozen=True, tag="grant_voided"):
@@ -196,6 +244,12 @@ class NoticeGiven(_Event, frozen=True, tag="notice_given"):
     """The job or reservation that needs the GPUs."""
 
 
+class NoticeDelivered(_Event, frozen=True, tag="notice_delivered"):
+    job: str
+    stop_at: Instant
+    """Later than was given, by as much as the delivery would otherwise take from the notice owed."""
+
+
 class StopOrdered(_Event, frozen=True, tag="stop_ordered"):
     """The run is stopped by force. A warned run that ends without this left of its own accord.
 
@@ -245,10 +299,12 @@ class GpusChanged(_Event, frozen=True, tag="gpus_changed"):
 
 
 class HostExcluded(_Event, frozen=True, tag="host_excluded"):
-    """The host missed its readiness deadline, and takes no work until an operator clears it."""
+    """The host takes no new work until an operator clears it."""
 
     host: str
     reason: str
+    by: str | None = None
+    """Who cordoned it; None if it missed its readiness deadline."""
 
 
 class HostCleared(_Event, frozen=True, tag="host_cleared"):
@@ -260,6 +316,14 @@ class PrerequisiteChanged(_Event, frozen=True, tag="prerequisite_changed"):
     name: str
     """A site's own, or a built-in one: `ledger`, `inventory:FABRIC`, `edits:FABRIC`."""
     standing: Standing
+
+
+class PrerequisiteAttested(_Event, frozen=True, tag="prerequisite_attested"):
+    name: str
+    standing: Standing
+    until: Instant
+    by: str
+    evidence: str
 
 
 class VersionsSeen(_Event, frozen=True, tag="versions_seen"):
@@ -331,6 +395,14 @@ class GpuLocated(_Event, frozen=True, tag="gpu_located"):
     host: str | None
 
 
+class ResolutionProposed(_Event, frozen=True, tag="resolution_proposed"):
+    """It awaits a second operator."""
+
+    gpu: str
+    by: str
+    fence: str
+
+
 class ResolutionRecorded(_Event, frozen=True, tag="resolution_recorded"):
     gpu: str
     by: str
@@ -348,6 +420,9 @@ Event: TypeAlias = (
     Opened
     | Closed
     | LeaderStarted
+    | TermsApplied
+    | PeriodClosed
+    | InvoiceCorrected
     | JobSubmitted
     | JobReleased
     | HostsScreened
@@ -361,6 +436,7 @@ Event: TypeAlias = (
     | RunStarted
     | Progress
     | NoticeGiven
+    | NoticeDelivered
     | StopOrdered
     | RunEnded
     | JobJudged
@@ -370,6 +446,7 @@ Event: TypeAlias = (
     | HostExcluded
     | HostCleared
     | PrerequisiteChanged
+    | PrerequisiteAttested
     | VersionsSeen
     | LeaseLapsed
     | EffectIntended
@@ -379,6 +456,7 @@ Event: TypeAlias = (
     | EffectSettled
     | GpuQuarantined
     | GpuLocated
+    | ResolutionProposed
     | ResolutionRecorded
     | ActionRefused
 )

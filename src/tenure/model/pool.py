@@ -113,12 +113,20 @@ class Prerequisite(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hosts: tuple[str, ...] = ()
     fabric: str | None = None
     data: str | None = None
+    probe: tuple[str, ...] = ()
+    """A command that says how it stands. Without one, somebody must attest to it."""
+    every: Duration = 30 * SECOND
+    """How often it is probed."""
+    valid_for: Duration = 5 * MINUTE
+    """How long an answer counts."""
 
 
 class Pool(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hosts: tuple[Host, ...]
     handover: Duration = 0
     """From a run seen gone until its GPUs can start the next."""
+    margin: Duration = 0
+    """Kept in hand from every start promise, since real notices, exits and starts take time."""
     maintenance: tuple[Maintenance, ...] = ()
     fabrics: tuple[Fabric, ...] = ()
     prerequisites: tuple[Prerequisite, ...] = ()

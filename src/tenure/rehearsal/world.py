@@ -7,6 +7,7 @@ from tenure.engine import messages as m
 from tenure.engine.authority import NO_LEADER
 from tenure.engine.engine import Engine
 from tenure.engine.stages import Stage
+from tenure.engine.state import State
 from tenure.model import events as e
 from tenure.model.contract import Disposition
 from tenure.model.scenario import AllocatorCrash, Application, Scenario, Submission
@@ -57,15 +58,8 @@ class World:
         Faults(self).schedule(scenario)
 
     def new_engine(self) -> Engine:
-        engine = Engine(
-            self.scenario.pool,
-            self.scenario.contract,
-            self.agenda.now,
-            provenance=e.Provenance.SIMULATED,
-            history=self.ledger or (),
-            policy=self.policy,
-            sort_key=self._sort_key,
-        )
+        state = State(self.scenario.pool, self.scenario.contract, self.ledger or ())
+        engine = Engine(state, self.agenda.now, policy=self.policy, sort_key=self._sort_key)
         self.hosts.epoch, self.clerk = engine.state.epoch, engine.clerk
         return engine
 
@@ -143,7 +137,7 @@ class World:
 
     def _judge(self, name: str) -> None:
         if self.engine and (job := self.engine.state.jobs.get(name)):
-            acceptance = self.scenario.contract.classes[job.spec.service_class].acceptance
+            acceptance = job.own.acceptance
             by = (
                 acceptance.approver
                 if acceptance.rule == "approver" and acceptance.approver
@@ -168,7 +162,7 @@ class World:
             self.deliver(*self.clerk.outbox.take())
             self.engine, state = None, self.clerk.state
             for name, process in self.hosts.processes.items():
-                terms = state.terms_of(state.jobs[name])
+                terms = state.jobs[name].terms
                 if terms.disposition is not Disposition.FINISH:
                     notice = lease_notice(terms) if terms.disposition is Disposition.NOTICE else 0
                     lapses = self.agenda.now + terms.lease

@@ -142,6 +142,8 @@ class Stories:
                 other = event.claimant
                 whom = f" for {other}" if other else ""
                 text = f"Given {duration(event.stop_at - event.at)} of notice{whom}: {_CAUSES[event.cause]}."
+            case ev.NoticeDelivered():
+                text = f"The notice reached it, with {duration(event.stop_at - event.at)} to go."
             case ev.StopOrdered():
                 text = f"Stopped by force: {_CAUSES[event.cause]}."
             case ev.JobRefused():
@@ -201,6 +203,8 @@ def site_news(event: ev.Event) -> str | None:
             return f"Host {event.host} {'came back' if event.up else 'went down'}."
         case ev.GpusChanged():
             return f"{'Healthy again' if event.healthy else 'Failed'}: {some(event.gpus)}."
+        case ev.HostExcluded(by=str()):
+            return f"{event.by} cordoned host {event.host}: {event.reason}."
         case ev.HostExcluded():
             return f"Host {event.host} takes no work until an operator clears it: {event.reason}."
         case ev.HostCleared():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from operator import attrgetter
 
-from tenure.model.contract import Reservation
+from tenure.model.contract import Contract, Reservation
 from tenure.model.device import share, split
 from tenure.model.job import Job
 from tenure.model.pool import Host
@@ -48,6 +48,10 @@ class Blocks:
         self.size, self.models = sizes[key]
         self._contract = site.contract
         self._limits = [(of, count(self.size, of)) for of in (MILLICPU, BYTE) if count(self.size, of)]
+
+    def amend(self, reservation: Reservation, contract: Contract) -> None:
+        """Only its window can change. Its size and models stay as they were sold, whatever the pool does."""
+        self.reservation, self.closes, self._contract = reservation, or_forever(reservation.closes), contract
 
     def worker(self, job: Job, gpus: int) -> Amount:
         """What one worker takes of a block. Resources that no host states count for nothing."""

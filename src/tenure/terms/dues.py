@@ -3,13 +3,13 @@
 The engine and accounting each keep one from the same events, so they cannot disagree about who was due.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
-from itertools import count
 
+from tenure.model.contract import Reservation
 from tenure.model.events import RunStarted
 from tenure.model.job import Job
-from tenure.model.time import FOREVER, Instant
+from tenure.model.time import FOREVER, Instant, or_forever
 from tenure.terms.blocks import Blocks, BlockSizes, Usage
 from tenure.terms.eligibility import Site
 from tenure.terms.line import Due, Entry, Line
@@ -25,20 +25,50 @@ class Dues:
         self.now: Instant = -FOREVER
         self.changed: dict[Line, None] = {}
         """Lines that need judging, in the order in which they changed."""
-        self._order = count()
+        self._issued = 0
         self._alarms: list[tuple[Instant, int, Line]] = []
         self._judged: dict[Line, None] = {}
         sizes: BlockSizes = {}
         for reservation in site.contract.reservations:
-            key = (reservation.tenant, reservation.service_class)
-            if key not in self.lines:
-                self.lines[key] = Line(*key, site.contract.classes[reservation.service_class].within)
-            line = self.lines[key]
-            blocks = self.blocks[reservation.name] = Blocks(reservation, site, sizes)
-            line.reservations.append(blocks)
-            line.usage[blocks] = Usage(blocks)
-            self._alarm(reservation.opens, line)
-            self._alarm(blocks.closes, line)
+            self._sell(reservation, site, sizes)
+
+    def _sell(self, reservation: Reservation, site: Site, sizes: BlockSizes) -> Line:
+        key = (reservation.tenant, reservation.service_class)
+        within = site.contract.classes[reservation.service_class].within
+        line = self.lines.setdefault(key, Line(*key, within))
+        blocks = self.blocks[reservation.name] = Blocks(reservation, site, sizes)
+        line.within = within
+        line.reservations.append(blocks)
+        line.usage[blocks] = Usage(blocks)
+        self._alarm(reservation.opens, line)
+        self._alarm(blocks.closes, line)
+        return line
+
+    def amend(self, site: Site, live: Iterable[tuple[Job, bool]]) -> list[tuple[Entry, Due]]:
+        """Takes on new terms. `live` are the jobs that wait (True) or run, in order of submission.
+
+        Returns what `advance` does, for windows that were cut short.
+        """
+        sizes: BlockSizes = {}
+        touched: dict[Line, None] = {}
+        for reservation in site.contract.reservations:
+            if not (blocks := self.blocks.get(reservation.name)):
+                touched[self._sell(reservation, site, sizes)] = None
+                continue
+            if blocks.reservation != reservation:
+                touched[line := self.lines[reservation.tenant, reservation.service_class]] = None
+                self._alarm(or_forever(reservation.closes), line)
+            blocks.amend(reservation, site.contract)
+        unserved = [each for line in touched for each in self._turn_windows(line)]
+        for job, waits in live if touched else ():
+            if self.lines.get((job.tenant, job.service_class)) not in touched:
+                continue
+            if entry := self.entries.get(job.name):
+                offered = (each for each in entry.line.reservations if each not in entry.covered_by)
+                entry.covered_by += [each for each in offered if not each.shortfall(job)]
+            elif (entry := self.submit(job)) and not waits:
+                entry.line.leave(entry)
+        return unserved
 
     def advance(self, to: Instant) -> list[tuple[Entry, Due]]:
         """Ends the current instant and moves on, judging at every opening, close and deadline on the way.
@@ -78,7 +108,7 @@ class Dues:
         covered_by = [blocks for blocks in line.reservations if not blocks.shortfall(job)]
         if not covered_by:
             return None
-        entry = self.entries[job.name] = Entry(job, (-job.priority, next(self._order)), covered_by, line)
+        entry = self.entries[job.name] = Entry(job, (-job.priority, self._next()), covered_by, line)
         line.join(entry)
         self.changed[line] = None
         return entry
@@ -144,5 +174,9 @@ class Dues:
         return unserved
 
     def _alarm(self, at: Instant, line: Line) -> None:
-        if at < FOREVER:
-            heappush(self._alarms, (at, next(self._order), line))
+        if self.now < at < FOREVER:
+            heappush(self._alarms, (at, self._next(), line))
+
+    def _next(self) -> int:
+        self._issued += 1
+        return self._issued

@@ -58,6 +58,10 @@ class Site:
         self.hosts = {host.name: host for host in pool.hosts}
         self.fabric_of: dict[str, Fabric] = {host: each for each in pool.fabrics for host in each.slots}
 
+    def devices(self) -> set[str]:
+        fixed = (name for host in self.pool.hosts for names in host.devices().values() for name in names)
+        return {*fixed, *(gpu.name for fabric in self.pool.fabrics for gpu in fabric.gpus)}
+
     def models_at(self, host: Host) -> dict[str, int]:
         """The most devices of each kind that the host could hold, were every move qualified."""
         most = {device: len(names) for device, names in host.devices().items()}

@@ -3,6 +3,7 @@
 from typing import Final
 
 from tenure.model.contract import ServiceClass
+from tenure.model.events import Cause, NoticeGiven
 from tenure.model.time import FOREVER, MINUTE, Duration, Instant
 
 CLOSING_NOTICE: Final = 10 * MINUTE
@@ -26,6 +27,11 @@ def may_borrow(borrower: ServiceClass, lender: ServiceClass, handover: Duration,
     lead = lead_time(borrower, handover)
     in_time = lead < FOREVER and (lender.within is None or lead + move <= lender.within)
     return borrower.sharing.borrow and lender.sharing.lend and in_time
+
+
+def owed_from_delivery(terms: ServiceClass, notice: NoticeGiven) -> Duration:
+    """How much of a notice a late delivery may not eat into. A window closes when it does, regardless."""
+    return 0 if notice.cause is Cause.WINDOW_CLOSES else min(notice.stop_at - notice.at, lease_notice(terms))
 
 
 def lease_notice(terms: ServiceClass) -> Duration:

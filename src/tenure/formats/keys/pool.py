@@ -21,6 +21,8 @@ from tenure.formats.keys.common import (
     NAME,
     PROFILE,
     SEGMENT,
+    SPAN,
+    TEXT,
     defines,
     names_a,
     whole,
@@ -204,6 +206,9 @@ _PREREQUISITE: Final = Record(
         "hosts": Key(HOSTS, "The hosts that it governs."),
         "fabric": Key(names_a("fabric"), "The fabric that it governs."),
         "data": Key(names_a("data class"), "The data class that it governs."),
+        "probe": Key(ListOf(TEXT), "A command, as a list of words. Default: it is attested instead."),
+        "every": Key(SPAN, "How often it is probed. Default: 30s."),
+        "valid_for": Key(SPAN, "How long a probe's answer or an attestation counts. Default: 5m."),
     },
 )
 
@@ -222,6 +227,7 @@ POOL: Final = Record(
     {
         "hosts": Key(ListOf(_HOST), "The machines.", required=True),
         "handover": Key(DURATION, "From a job seen gone until its GPUs can start the next. Default: 0s."),
+        "margin": Key(DURATION, "Kept in hand from start promises, for real delays. Default: 0s."),
         "maintenance": Key(ListOf(_MAINTENANCE), "When hosts are out of service by plan."),
         "fabrics": Key(ListOf(_FABRIC), "Composable fabrics, which move GPUs between hosts."),
         "prerequisites": Key(ListOf(_PREREQUISITE), "The site's own conditions for starting work."),

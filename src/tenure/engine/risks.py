@@ -1,0 +1,47 @@
+"""Promises that will be broken unless something changes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tenure.allocator.allocator import Allocator
+from tenure.allocator.layout import blocks_of
+from tenure.engine.state import State
+from tenure.model.time import FOREVER, format_instant
+
+
+class Risk(NamedTuple):
+    tenant: str
+    job: str | None
+    reservation: str | None
+    cause: str
+
+
+def risks(state: State, allocator: Allocator) -> list[Risk]:
+    return [*_reservations(state, allocator), *_starts(state, allocator)]
+
+
+def _reservations(state: State, allocator: Allocator) -> Iterator[Risk]:
+    blocked = allocator.rounds.windows.blocked()
+    for pledge in allocator.booking.pledges:
+        own = blocks_of(pledge).reservation
+        if pledge.closes > state.now and pledge.homeless:
+            cause = f"there is no room for {pledge.homeless} of its {own.blocks} blocks"
+            yield Risk(own.tenant, None, own.name, cause)
+        elif pledge.closes > state.now and pledge in blocked:
+            yield Risk(own.tenant, None, own.name, "some of its GPUs cannot be cleared in time")
+
+
+def _starts(state: State, allocator: Allocator) -> Iterator[Risk]:
+    for name, ticket in allocator.tickets.items():
+        job, due = state.jobs[name], ticket.entry and ticket.entry.due
+        if due:
+            deadline = FOREVER if due.lapses else due.deadline
+        else:
+            deadline = FOREVER if job.run or job.promised is None else job.promised
+        hold = ticket.hold
+        if deadline < FOREVER and not (hold and max(state.now, hold.ready_by) <= deadline):
+            cause = "has passed" if deadline < state.now else "cannot be met as things stand"
+            reservation = due.blocks.reservation.name if due else None
+            yield Risk(
+                job.spec.tenant, name, reservation, f"its deadline, {format_instant(deadline)}, {cause}"
+            )

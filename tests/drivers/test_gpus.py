@@ -116,7 +116,7 @@ def test_the_first_poll_tells_how_all_stand(nvml, lead):
 
 
 def test_a_gpu_that_an_outsider_holds_is_unhealthy_until_it_is_clear(leader, nvml):
-    order = leader.ready("echo $$; sleep 600")
+    order = leader.ready(["prlimit", "--locks=9", "sh", "-c", "echo $$; sleep 600"])
     nvml.cards[0].pids = [int(leader.log(order)), NO_PROCESS]
     look_again(leader, nvml)
     leader.restart()

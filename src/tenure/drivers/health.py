@@ -39,8 +39,8 @@ def _now() -> Instant:
 
 
 class Health:
-    def __init__(self, gpus: Gpus, store: Path, grant_of: Callable[[int], int | None]) -> None:
-        self._gpus, self._store, self._grant_of = gpus, store, grant_of
+    def __init__(self, gpus: Gpus, store: Path, is_stranger: Callable[[int], bool]) -> None:
+        self._gpus, self._store, self._is_stranger = gpus, store, is_stranger
         self.devices = self._stored()
         """By the pool's name. Kept on disk, since cards are numbered anew when one falls off."""
         self.lost: set[str] = set()
@@ -114,12 +114,6 @@ class Health:
                 self._wake()
             prompt.wait(EVERY / SECOND)
             prompt.clear()
-
-    def _is_stranger(self, pid: int) -> bool:
-        try:
-            return self._grant_of(pid) is None
-        except OSError:
-            return False
 
     def occupy(self, gpus: Iterable[str]) -> None:
         self._ours_until.update(dict.fromkeys(gpus, FOREVER))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import resource
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from tenure.drivers.health import Health
 from tenure.drivers.local import errands
 from tenure.drivers.local.run import ABSENT
 from tenure.drivers.local.site import Site, lease_of
-from tenure.drivers.local.supervisor.gang import allow_many_files
+from tenure.drivers.local.supervisor.gang import LIMIT_ON_LOCKS, allow_many_files
 from tenure.drivers.local.supervisor.record import log_name, now
 from tenure.drivers.local.term import Term
 from tenure.drivers.protocol import Launch, Log, Order, Seen
@@ -36,7 +37,7 @@ class LocalDriver:
     ) -> None:
         self._site, self._gpus = Site(folder, run_as, hide), gpus
         self.identity, self.provenance = self._site.identity, gpus.provenance
-        self._health = Health(gpus, self._site.folder / "gpus.json", self._site.marks.grant_of)
+        self._health = Health(gpus, self._site.folder / "gpus.json", self._site.marks.is_stranger)
         self._open = False
 
     def warnings(self) -> list[str]:
@@ -44,6 +45,8 @@ class LocalDriver:
         found = self._site.isolation.warnings() + self._gpus.warnings()
         if os.getpid() == 1:
             found.append("The server is process 1, so each run leaves a zombie. Use `docker run --init`.")
+        if resource.getrlimit(LIMIT_ON_LOCKS)[1] != resource.RLIM_INFINITY:
+            found.append("Lift the limit on file locks (`ulimit -x`): jobs' processes are known by it.")
         return found
 
     def work_folder(self, job: Job) -> Path:
@@ -106,9 +109,7 @@ class LocalDriver:
         self._checks.judge(job.name, partial(self._site.check, job, launch, check, errands.CHECK_TIMEOUT))
 
     def renew(self) -> None:
-        for run in self._term.runs.values():
-            if run.leased:
-                self._term.tell(run, "renew")
+        self._term.renew()
 
     def poll(self) -> list[Seen]:
         term = self._term

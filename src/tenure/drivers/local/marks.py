@@ -35,6 +35,15 @@ class Marks:
         grant = int(limit[0]) - self._first if limit[0].isdigit() else -1
         return grant if 0 <= grant < _GRANTS else None
 
+    def is_stranger(self, pid: int) -> bool:
+        """Whether it is seen not to be ours. One that shed its mark still descends from a supervisor."""
+        try:
+            while pid and self.grant_of(pid) is None:
+                pid = int(_status(pid)[1])
+        except (OSError, IndexError):
+            return False
+        return not pid
+
     def living(self) -> Iterator[tuple[int, int]]:
         """Each of our processes, and its grant."""
         for pid in (int(each.name) for each in _PROC.iterdir() if each.name.isdigit()):
@@ -68,6 +77,10 @@ class Marks:
             os.close(handle)
 
 
+def _status(pid: int) -> list[bytes]:
+    return (_PROC / f"{pid}/stat").read_bytes().rpartition(b")")[2].split()
+
+
 def _is_zombie(pid: int) -> bool:
-    fields = (_PROC / f"{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    fields = _status(pid)
     return not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1)

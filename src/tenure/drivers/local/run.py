@@ -63,8 +63,9 @@ class Run:
         self.dormant = False
         """No process of it has been seen in this term."""
         self.troubled = False
+        """A failure to reach its files has been logged."""
         self.finished = False
-        self.leased = True
+        self.leased = False
         self.last: Instant = 0
         self.notices: set[str] = set()
         self.unsent: list[str] = []
@@ -126,12 +127,18 @@ class Run:
 
     def send(self) -> None:
         """Raises OSError, and keeps what is unsent, if a live supervisor could not be told."""
-        if not self.unsent or not self.is_supervised():
-            return
+        while self.unsent and self.is_supervised():
+            self._write(self.unsent[0])
+            del self.unsent[0]
+
+    def renew(self) -> None:
+        """From any thread. The next renewal makes up for one that fails."""
+        with suppress(OSError):
+            self._write("renew")
+
+    def _write(self, command: str) -> None:
         control = os.open(self.folder / CONTROL, os.O_WRONLY | os.O_NONBLOCK)
         try:
-            while self.unsent:
-                os.write(control, f"{self.unsent[0]}\n".encode())
-                del self.unsent[0]
+            os.write(control, f"{command}\n".encode())
         finally:
             os.close(control)

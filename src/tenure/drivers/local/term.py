@@ -33,6 +33,7 @@ class Term:
         self._void: set[Run] = set()
         self._held_back: list[Run] = []
         self._starters = ThreadPoolExecutor(_STARTING_AT_ONCE, "tenure-start")
+        self._renewer = ThreadPoolExecutor(1, "tenure-renew")
         self._strays: dict[int, Run] = {}
         """Runs that had processes when the term began, and that the leader has not spoken of."""
         for number in {grant for _, grant in site.marks.living() if grant}:
@@ -42,6 +43,7 @@ class Term:
 
     def close(self) -> None:
         self._starters.shutdown(wait=False, cancel_futures=True)
+        self._renewer.shutdown(wait=False, cancel_futures=True)
         self.loop.close()
 
     def _add(self, order: Order) -> Run:
@@ -162,10 +164,14 @@ class Term:
     # Following.
 
     def tell(self, run: Run, command: str) -> None:
-        if command not in run.unsent[-1:]:
-            run.unsent.append(command)
-            if len(run.unsent) == 1:
-                self._attempt(Run.send, run)
+        run.unsent.append(command)
+        if len(run.unsent) == 1:
+            self._attempt(Run.send, run)
+
+    def renew(self) -> None:
+        # Waking hundreds of supervisors would hold up the leader's loop.
+        if leased := [run for run in self.runs.values() if run.leased]:
+            self._renewer.submit(_renew, leased)
 
     def set_lease(self, run: Run, lease: tuple[Duration, Duration] | None) -> None:
         run.leased = lease is not None
@@ -261,3 +267,8 @@ class Term:
             waiting, self._held_back = self._held_back, []
             for each in waiting:
                 self._start(each)
+
+
+def _renew(runs: list[Run]) -> None:
+    for run in runs:
+        run.renew()

@@ -20,7 +20,7 @@ else:
 
 _MACHINES_FAULT = (errno.ENOMEM, errno.EAGAIN, errno.ENFILE, errno.EMFILE, errno.EIO, errno.ENOSPC)
 _CANNOT_START = 127
-_LIMIT_ON_LOCKS = 10
+LIMIT_ON_LOCKS = 10
 
 
 class Gang:
@@ -169,6 +169,6 @@ def allow_many_files() -> None:
 def wear(mark: int) -> None:
     """Marks this process and all that descend from it. See marks.py."""
     try:
-        resource.setrlimit(_LIMIT_ON_LOCKS, (mark, mark))
+        resource.setrlimit(LIMIT_ON_LOCKS, (mark, mark))
     except ValueError:
         pass  # The server was given a lower limit. Workers still die with their supervisor.

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql]'
 
-.PHONY: install demo demo-fabric soak bench compare-providers compare-pooling lint test lock
+.PHONY: install serve demo demo-fabric soak bench compare-providers compare-pooling lint test lock
 
 install: .venv/installed
 
@@ -20,6 +20,9 @@ $(BIN)/uv:
 
 demo: install
 	@$(BIN)/tenure rehearse examples/shared-pool.yaml --policy all --out out/demo
+
+serve: install
+	@$(BIN)/tenure serve --demo
 
 demo-fabric: install
 	@$(BIN)/tenure rehearse examples/contested-gpu.yaml --out out/contested-gpu

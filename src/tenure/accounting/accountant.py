@@ -138,6 +138,10 @@ class Accountant:
         stories = self._jobs.unfinished(self._now or self._end, only=name)
         return record_of(stories[0], job_lines(stories[0])) if stories else None
 
+    def peek(self, name: str) -> Story | None:
+        """Quicker than `job`, and not to be changed."""
+        return self._jobs.stories.get(name)
+
     def lent(self, *, ever: bool = False) -> dict[str, int]:
         """The GPU time that earns each reservation a lending credit: in the open period, or ever."""
         lent = {str(line.reservation): int(line.gpu_ms) for _, line in self._loans()}

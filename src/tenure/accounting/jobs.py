@@ -50,7 +50,7 @@ class Jobs:
         self._lending = lending
         self._dues = Dues(site)
         self._placements = Placements(site)
-        self._stories: dict[str, Story] = {}
+        self.stories: dict[str, Story] = {}
         self._screenings: dict[int | None, tuple[Exclusion, ...]] = {None: ()}
         self._changing_class: dict[str, int] = {}
 
@@ -80,28 +80,28 @@ class Jobs:
         if self._changing_class:
             self._no_run_followed()
         for entry, due in self._dues.advance(to):
-            story = self._stories[entry.job.name]
+            story = self.stories[entry.job.name]
             self._unserved(story, due, due.blocks.closes, (), "its window closed")
 
     def amend(self, site: Site, at: Instant) -> None:
         self._site, self._classes, self._placements = site, site.contract.classes, Placements(site)
-        going = (each for each in self._stories.values() if each.state != "finished")
+        going = (each for each in self.stories.values() if each.state != "finished")
         for entry, due in self._dues.amend(site, ((each.spec, each.state == "waiting") for each in going)):
-            self._unserved(self._stories[entry.job.name], due, at, (), "its window closed")
+            self._unserved(self.stories[entry.job.name], due, at, (), "its window closed")
 
     def close(self, at: Instant, events: tuple[int, ...], into: Settlement) -> None:
         """Settles every job as it stands. Into a trial settlement, this changes nothing here."""
         if into is self._settlement and self._changing_class:
             self._no_run_followed()
         for story in self.unfinished(at, events):
-            missed = len(story.delays) - len(self._stories[story.spec.name].delays)
+            missed = len(story.delays) - len(self.stories[story.spec.name].delays)
             into.books[story.spec.tenant].starts[BROKEN] += missed
             into.settle(story)
 
     def unfinished(self, at: Instant, events: tuple[int, ...] = (), only: str | None = None) -> list[Story]:
         """Copies of the stories of jobs that are not over, cut off as they stand."""
-        names = self._stories.keys() if only is None else self._stories.keys() & {only}
-        stories = [self._stories[name].trial() for name in names]
+        names = self.stories.keys() if only is None else self.stories.keys() & {only}
+        stories = [self.stories[name].trial() for name in names]
         dues = {entry.job.name: due for entry, due in self._dues.still_due()}
         for story in stories:
             if story.run:
@@ -119,7 +119,7 @@ class Jobs:
 
     def _submitted(self, event: e.JobSubmitted, number: int) -> None:
         job, contract = event.spec, self._site.contract
-        if job.name in self._stories or job.name in self._settlement.records:
+        if job.name in self.stories or job.name in self._settlement.records:
             raise MalformedStreamError(number, f"job {job.name!r} is submitted twice")
         if job.tenant not in contract.tenants:
             raise MalformedStreamError(number, f"the contract has no tenant {job.tenant!r}")
@@ -131,7 +131,7 @@ class Jobs:
             raise MalformedStreamError(number, f"job {job.name!r} has a worker with no GPU, or no worker")
         wants = sum(job.workers) * weight(job, self._site.pool) if job.slice else sum(job.workers)
         terms = self._classes[job.service_class]
-        story = self._stories[job.name] = Story(job, terms, number, event.at, wants, [], [])
+        story = self.stories[job.name] = Story(job, terms, number, event.at, wants, [], [])
         if not event.held:
             self._join(story, event.at, number)
 
@@ -178,7 +178,7 @@ class Jobs:
         due = self._dues.forget(story.spec.name)
         self._unserved(story, due, at, (number,), f"was {state}")
         story.state, story.due = state, None
-        self._settlement.settle(self._stories.pop(story.spec.name))
+        self._settlement.settle(self.stories.pop(story.spec.name))
 
     def _granted(self, event: e.GrantIssued, number: int) -> None:
         story = self._story(event.job, None, number)
@@ -283,7 +283,7 @@ class Jobs:
         self._dues.forget(event.job)
         story.state = "finished" if ended is _FINISHED else "expired" if ended == "expired" else "cancelled"
         if ended is not _FINISHED or story.spec.kind == "service":
-            self._settlement.settle(self._stories.pop(event.job))
+            self._settlement.settle(self.stories.pop(event.job))
 
     def _interrupt(self, story: Story, run: OpenRun, event: e.RunEnded, number: int) -> None:
         blame: Blame | None
@@ -304,7 +304,7 @@ class Jobs:
         story.state, story.judged_by = event.result, event.by
         story.judged = Stage("accept", event.at, number)
         story.runs[-1].stages += (story.judged,)
-        self._settlement.settle(self._stories.pop(event.job))
+        self._settlement.settle(self.stories.pop(event.job))
 
     # Promise 1.
 
@@ -335,7 +335,7 @@ class Jobs:
     # What cannot have happened.
 
     def _story(self, job: str, state: State | None, number: int) -> Story:
-        story = self._stories.get(job)
+        story = self.stories.get(job)
         if story is None:
             raise MalformedStreamError(number, f"job {job!r} was never submitted, or is already over")
         if state and story.state != state:
@@ -343,7 +343,7 @@ class Jobs:
         return story
 
     def _running(self, job: str, number: int) -> tuple[Story, OpenRun]:
-        story = self._stories.get(job) or self._story(job, None, number)
+        story = self.stories.get(job) or self._story(job, None, number)
         if story.run is None:
             raise MalformedStreamError(number, f"job {job!r} has no run that has started and not ended")
         return story, story.run

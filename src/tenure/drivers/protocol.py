@@ -60,10 +60,11 @@ class Driver(Protocol):
     def close(self) -> None:
         """Ends the term. Runs go on, and their leases are no longer renewed."""
 
-    def recover(self, order: Order, reports: int) -> None:
+    def recover(self, order: Order, reports: int, notice: Instant | None = None) -> None:
         """Follows a run that an earlier leader saw placed and whose first `reports` reports it recorded.
 
         The next `poll` tells the rest, each at its own time. A run that left no trace ended by a fault.
+        `notice` is the `stop_at` of one whose delivery is not on record.
         """
 
     def place(self, order: Order) -> None:

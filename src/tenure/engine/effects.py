@@ -27,7 +27,7 @@ class Effects:
         now, objection = self.state.now, None
         if action.gpu not in self.known.quarantined:
             objection = "it is not quarantined"
-        elif action.by.strip().casefold() == action.approver.strip().casefold():
+        elif is_same_person(action.by, action.approver):
             objection = "the approver must be a second person"
         elif not action.fence.strip():
             objection = "it gives no evidence of a fence"
@@ -98,6 +98,10 @@ class Effects:
                 self.outbox.record_change(
                     e.GpuQuarantined(now, gpu, f"recorded at {host or 'no host'}, but {found}")
                 )
+
+
+def is_same_person(one: str, other: str) -> bool:
+    return one.strip().casefold() == other.strip().casefold()
 
 
 def _views_agree(gpu: str, listed: str | None, view: FabricView) -> bool:

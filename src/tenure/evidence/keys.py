@@ -28,9 +28,9 @@ def signing_key_path() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "tenure" / "signing-key.pem"
 
 
-def signing_key() -> Ed25519PrivateKey:
-    """This user's key, made on first use."""
-    path = signing_key_path()
+def signing_key(path: Path | None = None) -> Ed25519PrivateKey:
+    """Made on first use. By default, this user's."""
+    path = path or signing_key_path()
     try:
         if not path.exists():
             _make_key(path)

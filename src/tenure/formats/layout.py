@@ -22,7 +22,7 @@ def to_yaml(document: Mapping[str, Any], comment: str = "") -> str:
 def _block(value: Mapping[str, Any] | list[Any], indent: str) -> Iterator[str]:
     if isinstance(value, Mapping):
         for key, each in value.items():
-            head = f"{indent}{_inline(key)}:"
+            head = f"{indent}{inline(key)}:"
             if line := _on_one_line(head, each):
                 yield line
             else:
@@ -39,15 +39,15 @@ def _block(value: Mapping[str, Any] | list[Any], indent: str) -> Iterator[str]:
 
 def _on_one_line(head: str, value: Any) -> str | None:
     if not isinstance(value, Mapping | list) or not value:
-        return f"{head} {_inline(value)}"
+        return f"{head} {inline(value)}"
     parts = value.values() if isinstance(value, Mapping) else value
     if not head.endswith("-") and any(isinstance(part, Mapping) for part in parts):
         return None
-    line = f"{head} {_inline(value)}"
+    line = f"{head} {inline(value)}"
     return line if len(line) <= _WIDTH else None
 
 
-def _inline(value: Any) -> str:
+def inline(value: Any) -> str:
     match value:
         case str() if _BARE.fullmatch(value) and value.lower() not in _KEYWORDS:
             return value
@@ -60,9 +60,9 @@ def _inline(value: Any) -> str:
         case Decimal():
             return f"{value:f}"
         case Mapping():
-            return "{" + ", ".join(f"{_inline(key)}: {_inline(each)}" for key, each in value.items()) + "}"
+            return "{" + ", ".join(f"{inline(key)}: {inline(each)}" for key, each in value.items()) + "}"
         case _:
-            return "[" + ", ".join(map(_inline, value)) + "]"
+            return "[" + ", ".join(map(inline, value)) + "]"
 
 
 def _printable(text: str) -> str:

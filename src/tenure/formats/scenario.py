@@ -27,7 +27,7 @@ DEFAULT_START: Final = parse_timestamp("2026-01-01T00:00:00Z")
 
 _KINDS: Final = {"pool": pool.KINDS, "contract": contract.KINDS, "jobs": ("job",)}
 """The parts that may be in files of their own, and the kinds of name that each defines."""
-_MARKS: Final = {"pool": "hosts", "contract": "classes"}
+MARKS: Final = {"pool": "hosts", "contract": "classes"}
 """The parts that every scenario has, and the key by which a file of each is known."""
 _OF_PARTS: Final = "{pool: pool.yaml, contract: contract.yaml}"
 
@@ -82,7 +82,7 @@ def load_scenario(
     """
     path = Path(path)
     if path.is_dir():
-        if not (path / "scenario.yaml").exists() and all((path / f"{key}.yaml").exists() for key in _MARKS):
+        if not (path / "scenario.yaml").exists() and all((path / f"{key}.yaml").exists() for key in MARKS):
             return parse_scenario(_OF_PARTS, path, file=str(path), draft=draft, overrides=overrides)
         path /= "scenario.yaml"
     return parse_scenario(read_text(path), path.parent, file=str(path), draft=draft, overrides=overrides)
@@ -105,7 +105,7 @@ def parse_scenario(
     if parts:
         # Offsets count from `start`, and most names are defined before they are used.
         root.value = {key: parts[key] for key in SCENARIO.keys if key in parts} | parts
-    fields = _read(SCENARIO, root, reading) or {}
+    fields = read_or_none(SCENARIO, root, reading) or {}
     read = {key for key in _KINDS if key in parts and isinstance(parts[key].value, dict | list)}
     if "jobs" not in parts:
         read.add("jobs")
@@ -139,22 +139,22 @@ def _load_part(key: str, shape: Shape, path: Path, reading: Reading) -> Any:
     if key in (parts := entries_of(node)):
         for time in ("start", "end"):
             if time in parts:
-                _read(SCENARIO.keys[time].shape, parts[time], reading)
-        node = _included(parts[key], path.parent, reading)
-    part = _read(shape, node, reading)
+                read_or_none(SCENARIO.keys[time].shape, parts[time], reading)
+        node = included(parts[key], path.parent, reading)
+    part = read_or_none(shape, node, reading)
     reading.finish(_KINDS[key])
     return part
 
 
 def _refuse_a_part(root: Node) -> None:
     keys = entries_of(root).keys()
-    for part, mark in _MARKS.items():
+    for part, mark in MARKS.items():
         if mark in keys and not keys & SCENARIO.keys.keys():
             remedy = f"Give a folder with pool.yaml and contract.yaml, or a scenario such as `{_OF_PARTS}`."
             raise InputError(Problem(f"is a {part}, and a whole scenario is needed", remedy, root.file))
 
 
-def _read(shape: Shape, node: Node, reading: Reading) -> Any:
+def read_or_none(shape: Shape, node: Node, reading: Reading) -> Any:
     with suppress(UnreadableError):
         return shape.read(node, reading)
     return None
@@ -173,11 +173,11 @@ def _with_files(root: Node, folder: Path, reading: Reading) -> Node:
     for key in _KINDS:
         if key in parts and not _is_table(parts[key]):
             with reading.going_on():
-                parts[key] = _included(parts[key], folder, reading)
+                parts[key] = included(parts[key], folder, reading)
     return root
 
 
-def _included(node: Node, folder: Path, reading: Reading) -> Node:
+def included(node: Node, folder: Path, reading: Reading) -> Node:
     """The part itself, where the node is its path. Its file may repeat the key on top."""
     if not isinstance(node.value, str):
         return node

@@ -15,7 +15,7 @@ from tenure.formats import hostlist
 from tenure.formats.job_table import COLUMNS
 from tenure.formats.keys.contract import UNSTATED
 from tenure.formats.keys.faults import FOREVER_WORD
-from tenure.formats.layout import to_yaml
+from tenure.formats.layout import inline, to_yaml
 from tenure.formats.output import write_files
 from tenure.formats.table import to_csv
 from tenure.formats.values import format_bytes, format_cpus
@@ -61,6 +61,21 @@ def contract_yaml(contract: Contract, *, start: Instant | None = None, comment: 
         document["data"] = _plain(contract.data)
     document["tenants"] = {name: _tenant(tenant, start) for name, tenant in contract.tenants.items()}
     return to_yaml(document, comment)
+
+
+def flat_terms(pool: Pool, contract: Contract) -> dict[str, str]:
+    """Each clause under its path, spelt as in a file, so that two sets of terms can be compared."""
+    flat = {f"pool.{key}": each for key, each in _entry(pool, without=("hosts",)).items()}
+    flat |= {f"pool.hosts.{host.name}": _entry(host, without=("name",)) for host in pool.hosts}
+    flat |= _entry(contract, without=("classes", "data", "tenants")) | {"currency": contract.currency}
+    for name, terms in contract.classes.items():
+        flat |= {f"classes.{name}.{key}": each for key, each in _class(terms).items()}
+    flat |= {f"data.{name}": _entry(rules) for name, rules in contract.data.items()}
+    for name, tenant in contract.tenants.items():
+        flat[f"tenants.{name}"] = _entry(tenant, without=("name", "reservations"))
+        for each in tenant.reservations:
+            flat[f"tenants.{name}.reservations.{each.name}"] = _entry(each, without=("name", "tenant"))
+    return {path: inline(value) for path, value in flat.items()}
 
 
 def jobs_csv(jobs: Iterable[Submission]) -> str:

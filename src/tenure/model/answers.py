@@ -10,7 +10,8 @@ from tenure.model.time import Duration, Instant
 
 
 class Finding(Struct, frozen=True):
-    code: Literal["oversold", "handover", "never_borrows"]
+    code: str
+    """`check` gives `oversold`, `handover` and `never_borrows`."""
     clause: str
     message: str
 

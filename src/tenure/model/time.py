@@ -1,5 +1,6 @@
 """Time is whole milliseconds: an instant counts from the Unix epoch, in UTC."""
 
+import time as _time
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from typing import Final, TypeAlias
@@ -22,6 +23,10 @@ _UNITS: Final = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND), ("ms", 1
 
 def or_forever(time: int | None) -> int:
     return FOREVER if time is None else time
+
+
+def wall_clock() -> Instant:
+    return _time.time_ns() // 1_000_000
 
 
 def to_instant(moment: datetime) -> Instant:

@@ -1,5 +1,6 @@
 """What a job or a new reservation would get, before anybody commits to it."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ from msgspec.structs import replace
 from tenure.allocator.records import Ticket
 from tenure.engine.authority import NO_LEADER
 from tenure.engine.check import Trial, check
+from tenure.engine.engine import Engine
 from tenure.model import events as e
 from tenure.model.answers import Interruption, Quote
-from tenure.model.contract import Reservation, ServiceClass, Tenant
+from tenure.model.contract import Contract, Reservation, ServiceClass, Tenant
 from tenure.model.device import device_of, share
 from tenure.model.job import Job
 from tenure.model.money import cost, round_total
@@ -18,13 +20,13 @@ from tenure.model.refusal import Reason, Refusal
 from tenure.model.scenario import Application, Scenario, Submission
 from tenure.model.time import FOREVER, Duration, Instant, format_duration
 from tenure.rehearsal.world import World
-from tenure.terms.eligibility import needs_of
+from tenure.terms.eligibility import Site, needs_of
 from tenure.terms.notice import may_borrow
 
 
 def quote_job(scenario: Scenario, job: Job, at: Instant, runtime: Duration | None = None) -> Quote:
     """Rehearses the scenario up to `at`, submits the job, and looks ahead by limits alone."""
-    contract, seen = scenario.contract, list[e.Event]()
+    seen = list[e.Event]()
 
     def note(events: list[e.Event]) -> None:
         seen.extend(each for each in events if getattr(each, "job", None) == job.name)
@@ -33,15 +35,32 @@ def quote_job(scenario: Scenario, job: Job, at: Instant, runtime: Duration | Non
     jobs = (*scenario.jobs, Submission(at, job, Application(runtime=FOREVER)))
     world = World(replace(scenario, jobs=jobs, faults=faults), note)
     world.run(at)
-    quote = Quote(offered=False, service_class=job.service_class, currency=contract.currency)
     if not world.engine:
-        return replace(quote, refusal=NO_LEADER)
+        return replace(_not_offered(scenario.contract, job), refusal=NO_LEADER)
+    return quote_submitted(world.engine, job, seen, runtime, lambda: world.forecast([job.name]).get(job.name))
+
+
+def _not_offered(contract: Contract, job: Job) -> Quote:
+    return Quote(offered=False, service_class=job.service_class, currency=contract.currency)
+
+
+def quote_submitted(
+    engine: Engine,
+    job: Job,
+    seen: list[e.Event],
+    runtime: Duration | None,
+    forecast: Callable[[], e.RunStarted | None],
+) -> Quote:
+    """Of a job that has just been submitted to an engine which is then thrown away. `seen` are its events."""
+    site, now = engine.state.site, engine.state.now
+    contract, quote = site.contract, _not_offered(site.contract, job)
     if refused := next((each for each in seen if isinstance(each, e.JobRefused)), None):
         return replace(quote, refusal=refused.refusal)
-    ticket, waits_for = world.engine.allocator.tickets[job.name], world.engine.waiting().get(job.name)
+    ticket = engine.allocator.tickets[job.name]
     run = next((each for each in seen if isinstance(each, e.RunStarted)), None)
+    waits_for = None if run else engine.runs.why(ticket, thorough=True)
     promised, owed = _promise(ticket, run)
-    first = run or world.forecast([job.name]).get(job.name)
+    first = run or forecast()
     if first:
         own, running_as = (
             next((r for r in contract.reservations if r.name == first.reservation), None),
@@ -67,7 +86,7 @@ def quote_job(scenario: Scenario, job: Job, at: Instant, runtime: Duration | Non
         closes=own.closes if own else None,
         levels=needs.levels,
         networks=needs.networks,
-        interruption=None if own else _interruption(scenario, contract.classes[running_as]),
+        interruption=None if own else _interruption(site, now, contract.classes[running_as]),
         best=best,
         worst=worst,
         cost_basis=basis,
@@ -87,15 +106,15 @@ def _promise(ticket: Ticket, run: e.RunStarted | None) -> tuple[Instant | None, 
     return None, entry.covered_by[0].reservation
 
 
-def _interruption(scenario: Scenario, terms: ServiceClass) -> Interruption | None:
-    contract = scenario.contract
+def _interruption(site: Site, now: Instant, terms: ServiceClass) -> Interruption | None:
+    contract = site.contract
     if not terms.preemption or terms.notice is None:
         return None
     by = [f"class {each.name}" for each in contract.classes.values() if each.priority > terms.priority]
     lenders = (contract.classes[each.service_class] for each in contract.reservations)
-    if any(may_borrow(terms, lender, scenario.pool.handover) for lender in lenders):
+    if any(may_borrow(terms, lender, site.pool.handover) for lender in lenders):
         by.append("a reservation's owner")
-    if any(each.opens > scenario.start for each in contract.reservations) or scenario.pool.maintenance:
+    if any(each.opens > now for each in contract.reservations) or site.pool.maintenance:
         by.append("a window that opens")
     by_result = terms.billing.basis == "accepted"
     return Interruption(

@@ -79,8 +79,8 @@ class LocalDriver:
             self._term.close()
         self._health.close()
 
-    def recover(self, order: Order, reports: int) -> None:
-        self._term.recover(order, reports)
+    def recover(self, order: Order, reports: int, notice: Instant | None = None) -> None:
+        self._term.recover(order, reports, notice)
 
     def place(self, order: Order) -> None:
         self._term.place(order)

@@ -114,9 +114,11 @@ class Term:
 
     # Taking over from another leader.
 
-    def recover(self, order: Order, reports: int) -> None:
+    def recover(self, order: Order, reports: int, notice: Instant | None = None) -> None:
         run = self._follows(order.grant.job, order.grant.grant) or self._add(order)
         run.placed, run.skip = True, reports
+        if notice is not None:
+            run.notices.add(str(notice))
         run.dormant = self._strays.pop(run.number, None) is None
         self.set_lease(run, lease_of(order.terms))
         self._attempt(self._look, run)

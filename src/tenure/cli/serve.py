@@ -1,0 +1,79 @@
+"""`tenure serve`: the engine, live."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from tenure.cli._server_options import options_from, server_options
+from tenure.cli._shared import json_option
+from tenure.cli._state import database_option, needing_ledger, state_option
+from tenure.client.settings import DEFAULT_URL
+
+
+def _address(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536 and host):
+        raise click.BadParameter("give HOST:PORT, such as 127.0.0.1:8642 or [::1]:8642")
+    return host.strip("[]"), int(port)
+
+
+@click.command("serve")
+@click.argument("terms", metavar="[TERMS]", type=click.Path(path_type=Path), required=False)
+@click.option("--demo", is_flag=True, help="An emulated pool, with made-up tenants at work on it.")
+@click.option("--emulate", is_flag=True, help="Take the GPUs of TERMS on trust. Jobs still run here.")
+@state_option
+@database_option
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    default=DEFAULT_URL.removeprefix("http://"),
+    show_default=True,
+    callback=_address,
+    help="Port 0 takes any free one.",
+)
+@click.option("--run-as", metavar="USER", help="Who jobs run as, where the server is root. Default: nobody.")
+@click.option(
+    "--period",
+    type=click.Choice(("month", "day", "manual")),
+    default="month",
+    show_default=True,
+    help="When billing periods close, in UTC.",
+)
+@click.option("--new-admin-token", is_flag=True, help="Print another, for when none is left.")
+@server_options
+@json_option
+@click.pass_context
+def command(ctx: click.Context, /, terms: Path | None, demo: bool, emulate: bool, **values: Any) -> None:
+    """Govern this machine's GPUs, and serve the API.
+
+    TERMS is a scenario, a contract, or a folder with a pool and a contract. It is read only for a new ledger;
+    after that, use `tenure apply`. Stopping the server stops no job.
+
+    \b
+    Examples:
+      tenure serve --demo
+      tenure serve contract.yaml --state /var/lib/tenure
+      tenure serve --database postgresql://tenure@db/tenure --listen 0.0.0.0:8642 --tls-cert tls.pem
+    """
+    if demo and terms:
+        raise click.UsageError("--demo brings its own terms. For yours on an emulated pool, use --emulate.")
+    kept = ctx.get_parameter_source("state") is not ParameterSource.DEFAULT or values["database"] or not demo
+    with needing_ledger():
+        from tenure.cli._serving import Setup, run
+
+        options = options_from(values)
+        setup = Setup(
+            terms=terms,
+            demo=demo,
+            emulated=demo or emulate,
+            state=values["state"] if kept else None,
+            database=values["database"],
+            address=values["listen"],
+            run_as=values["run_as"],
+            cadence=values["period"],
+            new_token=values["new_admin_token"],
+            as_json=values["as_json"],
+        )
+        run(setup, options)

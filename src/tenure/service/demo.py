@@ -1,0 +1,81 @@
+"""Made-up tenants for `serve --demo`. Their jobs are real processes, which only sleep."""
+
+import asyncio
+import threading
+from contextlib import suppress
+from importlib.resources import files
+from itertools import count
+from typing import Final, NamedTuple
+
+from tenure.client import wire
+from tenure.service.calls import Caller, RejectedError, UnavailableError
+from tenure.service.service import Service
+
+_WHO: Final = Caller("demo")
+_UNFINISHED: Final = ("waiting", "running")
+
+
+class _Habit(NamedTuple):
+    tenant: str
+    service_class: str
+    workers: int
+    gpus: int
+    seconds: int
+    every: int
+    first: int
+    most: int
+    """It submits nothing while its tenant has this many jobs under way."""
+
+
+_HABITS: Final = (
+    _Habit("interns", "burst", workers=1, gpus=8, seconds=45, every=2, first=0, most=3),
+    _Habit("speech", "reserved", workers=1, gpus=4, seconds=20, every=15, first=3, most=2),
+    _Habit("vision", "reserved", workers=2, gpus=8, seconds=20, every=60, first=10, most=1),
+)
+
+
+class Demo:
+    def __init__(self, service: Service, *, tidies: bool) -> None:
+        """With `tidies`, every job is cancelled at the end, since no later server will look for them."""
+        self._service, self._tidies = service, tidies
+        self._script = files(__package__).joinpath("data", "loop.sh").read_text()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), name="demo", daemon=True)
+
+    def __enter__(self) -> None:
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    async def _run(self) -> None:
+        for second in count():
+            for habit in (each for each in _HABITS if second % each.every == each.first % each.every):
+                with suppress(UnavailableError, RejectedError):
+                    await self._submit(habit)
+            if self._stopping.wait(1):
+                break
+        if self._tidies:
+            with suppress(UnavailableError):
+                await self._cancel_all()
+
+    async def _submit(self, habit: _Habit) -> None:
+        if len((await self._service.jobs(habit.tenant, _UNFINISHED, None, habit.most)).items) < habit.most:
+            command = ["sh", "-c", self._script, "loop.sh", str(habit.seconds), "1"]
+            asked = {
+                "class": habit.service_class,
+                "workers": habit.workers,
+                "gpus": habit.gpus,
+                "command": command,
+            }
+            await self._service.submit(_WHO, habit.tenant, wire.Submission.model_validate(asked))
+
+    async def _cancel_all(self) -> None:
+        for _ in range(50):
+            if not (jobs := (await self._service.jobs(None, _UNFINISHED, None, 1000)).items):
+                return
+            for job in jobs:
+                with suppress(RejectedError):
+                    await self._service.cancel(_WHO, job.tenant, job.name)
+            await asyncio.sleep(0.1)

@@ -1,0 +1,126 @@
+"""One leader's term. It steps the engine, commits the events, and only then obeys the commands."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from tenure.drivers.protocol import Driver, Seen
+from tenure.engine import messages as m
+from tenure.engine.authority import LEDGER
+from tenure.engine.engine import Engine
+from tenure.model import events as e
+from tenure.model.time import SECOND, Instant, wall_clock
+from tenure.service.journal import Journal
+from tenure.service.periods import CALENDAR, Cadence, closing, next_close
+from tenure.service.prerequisites import Prerequisites
+from tenure.service.takeover import record_the_outage
+
+_ON_TIME: Final = SECOND
+"""What fell due no longer ago than this is decided at its own instant, as it would be in a rehearsal."""
+
+
+class Leader:
+    def __init__(
+        self,
+        journal: Journal,
+        driver: Driver,
+        prerequisites: Prerequisites,
+        cadence: Cadence,
+        known: Iterable[Seen] = (),
+    ) -> None:
+        """`known` is what this process saw, and could not record, since it last led."""
+        self.journal, self.driver, self.records = journal, driver, journal.records
+        self.state = state = journal.records.state
+        self._prerequisites, self._cadence = prerequisites, cadence
+        self._commands: list[m.Command] = []
+        self.must_commit = False
+        self._reclassed: dict[str, None] = {}
+        driver.follow(state.site.pool)
+        prerequisites.begin(state, wall_clock())
+        held = record_the_outage(journal, driver, known, cadence)
+        self._next_close = next_close(self.records, cadence)
+        self.engine = Engine(state, state.now, epoch=journal.lease.epoch)
+        self.step([*held, m.PrerequisiteSeen(LEDGER, e.Standing.HOLDS), *self._standings(state.now)])
+
+    def next_wake(self) -> Instant:
+        return min(self.engine.next_wake(), self.engine.next_look(), self._next_close)
+
+    def catch_up(self) -> None:
+        """Brings the engine to the present, with all that has been seen."""
+        news = [each.observation for each in self.driver.poll()]
+        now = max(self.state.now, wall_clock())
+        while self.state.now < (wake := self.next_wake()) < now and wake >= now - _ON_TIME:
+            self._step_at(wake, [])
+        self._step_at(now, news + self._standings(now))
+
+    def _step_at(self, now: Instant, news: list[m.Observation]) -> None:
+        while self._next_close <= now:
+            self._take(*self.engine.step(max(self.state.now, self._next_close)))
+            self.close_period(CALENDAR)
+        self._take(*self.engine.step(now, news))
+
+    def step(self, news: list[m.Observation]) -> list[e.Event]:
+        """Within the present instant."""
+        events, commands = self.engine.step(self.state.now, news)
+        self._take(events, commands)
+        return events
+
+    def record(self, event: e.Event) -> None:
+        """An operator's doing."""
+        self.engine.outbox.record_change(event)
+        self.step(self._standings(self.state.now))
+
+    def close_period(self, by: str) -> e.PeriodClosed:
+        self.journal.add([event := closing(self.records, by)])
+        self._next_close = next_close(self.records, self._cadence)
+        return event
+
+    def amend(self, event: e.TermsApplied) -> None:
+        # Grants must be committed before they are fenced, or a later leader could issue their numbers again.
+        self.commit()
+        orders = [self.journal.order(job, job.grant) for job in self.engine.runs.unplaced if job.grant]
+        self.step([m.Placed(each.grant) for each in orders if self.driver.fence(each) is not None])
+        self.engine.amend(event)
+        news = self._standings(self.state.now)
+        if event.pool:
+            self.driver.follow(event.pool)
+            news += [each.observation for each in self.driver.poll()]
+        self.step(news)
+
+    def _standings(self, now: Instant) -> list[m.Observation]:
+        return self._prerequisites.news(self.state, now)
+
+    def _take(self, events: list[e.Event], commands: list[m.Command]) -> None:
+        self.journal.add(events)
+        self._commands += commands
+        for event in events:
+            if type(event) is e.RunEnded and event.ended in (e.Ending.PROMOTED, e.Ending.DEMOTED):
+                self._reclassed[event.job] = None
+
+    @property
+    def has_news(self) -> bool:
+        batch = self.journal.batch
+        return bool(batch.events or batch.replies or self._commands or self.must_commit)
+
+    def commit(self) -> None:
+        self.journal.commit()
+        commands, self._commands, self.must_commit = self._commands, [], False
+        for command in commands:
+            self._obey(command)
+        while self._reclassed:
+            if job := self.state.jobs.get(self._reclassed.popitem()[0]):
+                self.driver.reclass(job.spec.name, job.terms)
+
+    def _obey(self, command: m.Command) -> None:
+        """Several steps are committed at once, so a later one may have overtaken a command."""
+        driver, jobs = self.driver, self.state.jobs
+        match command:
+            case m.Place(grant) if (job := jobs.get(grant.job)) and job.grant is grant:
+                driver.place(self.journal.order(job, grant))
+            case m.Remove():
+                driver.remove(command.job, command.grant)
+            case m.Warn() if (job := jobs.get(command.job)) and job.notice:
+                driver.warn(command.job, command.stop_at, command.at_least)
+            case m.Stop() if (job := jobs.get(command.job)) and job.stop:
+                driver.stop(command.job)
+            case m.Judge() if (job := jobs.get(command.job)) and job.own.acceptance.rule == "check":
+                driver.judge(job.spec, self.journal.launch(command.job), job.own.acceptance.command)

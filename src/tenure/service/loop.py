@@ -1,0 +1,195 @@
+"""The thread that leads or stands by. Only it touches the engine, so others queue what they ask of it.
+
+All that is asked during one commit shares the next, which is what makes many small writes cheap. A leader
+that cannot commit forgets all that it knows and stands by again, so a failed write is one more crash.
+"""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from typing import Any, Final
+
+from tenure.drivers.protocol import Driver, Seen
+from tenure.engine.authority import LEDGER
+from tenure.engine.messages import PrerequisiteSeen
+from tenure.ledger import Lease, Ledger
+from tenure.ledger.rows import DeposedError, LedgerUnavailableError, Snapshot
+from tenure.model.events import Standing
+from tenure.model.time import DAY, SECOND, wall_clock
+from tenure.service.asks import Answers, Ask
+from tenure.service.calls import UnavailableError
+from tenure.service.journal import Journal
+from tenure.service.leader import Leader
+from tenure.service.periods import Cadence
+from tenure.service.prerequisites import Prerequisites
+from tenure.service.records import Records
+from tenure.service.snapshots import Snapshots
+
+KEYS_LAST: Final = 7 * DAY
+_TICK_S: Final = 0.05
+_BEAT_S: Final = 0.5
+_STANDBY_S: Final = 0.25
+_AFTER_A_FAILURE_S: Final = 1.0
+_MOST_AT_ONCE: Final = 200
+_MOST_QUEUED: Final = 10_000
+_SNAPSHOT_EVERY: Final = 25_000
+"""Events, at the least. A snapshot costs in proportion to the jobs that are not over."""
+
+_log = logging.getLogger(__name__)
+
+
+class Loop:
+    def __init__(
+        self,
+        ledger: Ledger,
+        driver: Driver,
+        snapshots: Snapshots,
+        begin: Callable[[Journal], None],
+        *,
+        address: str,
+        cadence: Cadence,
+    ) -> None:
+        """`begin` is called with each term's journal before anything else is recorded."""
+        self._ledger, self._driver, self._snapshots, self._begin = ledger, driver, snapshots, begin
+        self._address, self._cadence = address, cadence
+        self.leader: Leader | None = None
+        self.commit_seconds: Callable[[float], None] = lambda _: None
+        self._unavailable = UnavailableError("it is starting")
+        self._asks: deque[Ask] = deque()
+        self._lock, self._woken, self._stopping = threading.Lock(), threading.Event(), threading.Event()
+        self.has_a_role = threading.Event()
+        self._unrecorded: list[Seen] = []
+        self.thread = threading.Thread(target=self._run, name="leader", daemon=True)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._woken.set()
+        if self.thread.is_alive():
+            self.thread.join()
+
+    def leading(self) -> Leader:
+        if not (leader := self.leader):
+            raise UnavailableError(self._unavailable.cause, self._unavailable.leader)
+        return leader
+
+    def ask(self, ask: Ask) -> Future[Any]:
+        with self._lock:
+            self.leading()
+            if len(self._asks) >= _MOST_QUEUED:
+                raise UnavailableError("it has too much to do")
+            self._asks.append(ask)
+        self._woken.set()
+        return ask.answer
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._stand_by()
+            except DeposedError:
+                _log.warning("another replica has taken over")
+            except LedgerUnavailableError as error:
+                if self._unavailable.cause != (cause := "the ledger takes no writes"):
+                    _log.error(cause, extra={"cause": str(error)})
+                self._unavailable = UnavailableError(cause)
+                self._unrecorded = self._unrecorded or [
+                    Seen(wall_clock(), PrerequisiteSeen(LEDGER, Standing.FAILED))
+                ]
+                self._stopping.wait(_AFTER_A_FAILURE_S)
+            except Exception:
+                _log.exception("the leader failed, and starts again from the ledger")
+                self._unavailable = UnavailableError("it failed, and is starting again")
+                self._stopping.wait(_AFTER_A_FAILURE_S)
+
+    def _stand_by(self) -> None:
+        """Follows the ledger, so that there is little left to read when the lead comes free."""
+        records = self._snapshots.newest(self._ledger)
+        self._snapshot_at = records.size
+        while not self._stopping.is_set():
+            records.catch_up(self._ledger)
+            if lease := self._ledger.try_to_lead(self._address):
+                try:
+                    return self._lead(lease, records)
+                finally:
+                    self._step_down(lease)
+            self._unrecorded = []
+            self._unavailable = UnavailableError("it stands by", self._ledger.leadership().address)
+            self.has_a_role.set()
+            self._stopping.wait(_STANDBY_S)
+        return None
+
+    def _lead(self, lease: Lease, records: Records) -> None:
+        self._driver.open(self._woken.set)
+        records.catch_up(self._ledger)
+        self._begin(journal := Journal(self._ledger, lease, records))
+        with closing(Prerequisites(self._driver, self._woken.set)) as prerequisites:
+            leader = Leader(journal, self._driver, prerequisites, self._cadence, self._unrecorded)
+            self._beat_at = self._tidied_at = float("-inf")
+            self._commit(leader)
+            self.leader, self._unrecorded = leader, []
+            self.has_a_role.set()
+            _log.info("leading", extra={"epoch": records.state.epoch, "events": records.size})
+            while not self._stopping.is_set():
+                if not self._asks:
+                    self._woken.wait(min(_TICK_S, max(0, leader.next_wake() - wall_clock()) / SECOND))
+                self._woken.clear()
+                self._turn(leader)
+                self._tidy(lease, records, leader)
+
+    def _step_down(self, lease: Lease) -> None:
+        with self._lock:
+            if self.leader:
+                self._unavailable = UnavailableError("it no longer leads")
+            self.leader, asks, self._asks = None, self._asks, deque()
+        for ask in asks:
+            if ask.answer.set_running_or_notify_cancel():
+                ask.answer.set_exception(UnavailableError(self._unavailable.cause))
+        self._driver.close()
+        with suppress(LedgerUnavailableError, DeposedError):
+            lease.release()
+
+    def _turn(self, leader: Leader) -> None:
+        asks = [self._asks.popleft() for _ in range(min(len(self._asks), _MOST_AT_ONCE))]
+        asks = [each for each in asks if each.answer.set_running_or_notify_cancel()]
+        try:
+            answers = Answers(leader, asks)
+            leader.catch_up()
+            outcomes = [answers.to(each) for each in asks]
+            if leader.has_news or time.monotonic() - self._beat_at >= _BEAT_S:
+                self._commit(leader)
+        except Exception:
+            for ask in asks:
+                ask.answer.set_exception(
+                    UnavailableError("it stopped leading, and may have stored the request")
+                )
+            raise
+        for ask, outcome in zip(asks, outcomes, strict=True):
+            (ask.answer.set_exception if isinstance(outcome, Exception) else ask.answer.set_result)(outcome)
+
+    def _commit(self, leader: Leader) -> None:
+        began = time.monotonic()
+        leader.commit()
+        self.commit_seconds(time.monotonic() - began)
+        if began - self._beat_at >= _BEAT_S:
+            self._beat_at = began
+            self._driver.renew()
+
+    def _tidy(self, lease: Lease, records: Records, leader: Leader) -> None:
+        if records.size - self._snapshot_at >= max(_SNAPSHOT_EVERY, 2 * len(records.state.jobs)):
+            # A snapshot may not be ahead of the horizon.
+            self._commit(leader)
+            self._snapshot_at, snapshot = records.size, self._snapshots.of(records)
+            threading.Thread(target=_save, args=(lease, snapshot), name="snapshot", daemon=True).start()
+        if time.monotonic() - self._tidied_at >= 600:
+            self._tidied_at = time.monotonic()
+            lease.forget_replies(records.state.now - KEYS_LAST)
+
+
+def _save(lease: Lease, snapshot: Snapshot) -> None:
+    try:
+        lease.save_snapshot(snapshot)
+    except (LedgerUnavailableError, DeposedError) as error:
+        _log.warning("a snapshot was not saved", extra={"cause": str(error)})

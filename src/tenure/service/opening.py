@@ -1,0 +1,87 @@
+"""Opening a new ledger, and making sure that an old one is this server's to lead."""
+
+from typing import Final
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from tenure.drivers.protocol import Driver
+from tenure.engine.outbox import Outbox
+from tenure.engine.state import State
+from tenure.evidence.keys import fingerprint
+from tenure.ledger import Ledger
+from tenure.ledger.rows import WHOLE
+from tenure.model import events as e
+from tenure.model.answers import Finding
+from tenure.model.contract import Contract
+from tenure.model.errors import InputError, Problem
+from tenure.model.pool import Pool
+from tenure.model.time import Instant
+from tenure.service import stored
+from tenure.service.amendments import examine
+from tenure.service.journal import Journal
+from tenure.service.sold import merged
+from tenure.terms.amendment import NO_CONTRACT, NO_POOL
+
+RUNS: Final = "runs"
+"""The setting that names where the ledger's runs are found."""
+
+
+def opened(ledger: Ledger) -> e.Opened | None:
+    first = next((stored.decode_event(body) for body in ledger.events(WHOLE, 0, 1)), None)
+    return first if isinstance(first, e.Opened) else None
+
+
+def check_provenance(ledger: Ledger, provenance: e.Provenance) -> None:
+    if (first := opened(ledger)) and first.provenance is not provenance:
+        how = (
+            "Add --emulate" if first.provenance is e.Provenance.EMULATED else "Leave out --demo and --emulate"
+        )
+        cause = f"this ledger's pool is {first.provenance}, and cannot go on as {provenance}"
+        raise InputError(Problem(cause, f"{how}, or give another --state."))
+
+
+class Opening:
+    def __init__(
+        self,
+        ledger: Ledger,
+        driver: Driver,
+        key: Ed25519PrivateKey,
+        terms: tuple[Pool, Contract] | None,
+        start: Instant,
+    ) -> None:
+        self._driver, self._terms, self._start = driver, terms or (NO_POOL, NO_CONTRACT), start
+        self.warnings: list[Finding] = []
+        """About a new ledger's terms."""
+        check_provenance(ledger, driver.provenance)
+        if not opened(ledger):
+            self._check_terms()
+        if ledger.settle(RUNS, driver.identity) != driver.identity:
+            remedy = (
+                "Replicas of the local driver share one machine and --state. To move, back up and restore."
+            )
+            raise InputError(Problem("this ledger's runs are elsewhere, and would be taken for gone", remedy))
+        if ledger.settle("key", own := fingerprint(key.public_key())) != own:
+            remedy = "Put its signing-key.pem back. Tenants could not check its heads under another."
+            raise InputError(Problem("this ledger was signed with another key", remedy))
+
+    def _check_terms(self) -> None:
+        state = State(NO_POOL, NO_CONTRACT)
+        state.advance(self._start)
+        errors, self.warnings = examine(None, state, self._first(state.now))
+        problems = [Problem(f"{each.clause}: {each.message}") for each in errors]
+        problems += [Problem(f"pool: {each}") for each in self._driver.objections(self._terms[0])]
+        if problems or not self._terms[0].hosts:
+            raise InputError(problems or Problem("a new ledger needs a pool and a contract"))
+
+    def _first(self, now: Instant) -> e.TermsApplied:
+        return e.TermsApplied(now, "serve", self._terms[0], merged(NO_CONTRACT, self._terms[1], (), now)[0])
+
+    def begin(self, journal: Journal) -> None:
+        """At the start of each term."""
+        state, now = journal.records.state, self._start
+        if state.opened is None:
+            outbox = Outbox(state)
+            state.advance(now)
+            outbox.record(e.Opened(now, e.VERSION, self._driver.provenance, "contract", live=True))
+            outbox.record(self._first(now))
+            journal.add(outbox.take()[0])

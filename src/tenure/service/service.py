@@ -1,0 +1,290 @@
+"""All that can be asked of the service. Whoever calls has already been authenticated and allowed.
+
+The leader's thread is asked for what only it knows. Reading the ledger, parsing, forecasting and signing are
+done on other threads, so that they hold up no decision.
+"""
+
+from asyncio import to_thread, wrap_future
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import BaseModel
+
+from tenure.client import wire
+from tenure.drivers.protocol import Driver, Launch
+from tenure.evidence.keys import public_pem
+from tenure.formats.terms import parse_terms
+from tenure.ledger import Ledger
+from tenure.ledger.rows import WHOLE, LedgerUnavailableError
+from tenure.model.contract import Contract
+from tenure.model.errors import InputError
+from tenure.model.pool import Pool
+from tenure.model.statement import Invoice, Statement
+from tenure.model.time import Instant, to_instant, wall_clock
+from tenure.service import bills, evidence, jobs, opening, quotes, requests, site, terms, why
+from tenure.service.amendments import Trial
+from tenure.service.asks import Ask
+from tenure.service.calls import Caller, RejectedError, UnavailableError
+from tenure.service.leader import Leader
+from tenure.service.loop import Loop
+from tenure.service.names import fresh, qualified
+from tenure.service.periods import Cadence
+from tenure.service.snapshots import Snapshots, twin
+
+T = TypeVar("T")
+A = TypeVar("A", bound=BaseModel)
+
+
+class Service:
+    def __init__(
+        self,
+        ledger: Ledger,
+        driver: Driver,
+        key: Ed25519PrivateKey,
+        *,
+        address: str = "",
+        terms: tuple[Pool, Contract] | None = None,
+        start: Instant | None = None,
+        cadence: Cadence = "month",
+    ) -> None:
+        """A new ledger opens at `start` with `terms`. Raises `InputError` if it is not ours to lead."""
+        self.ledger, self._driver, self.public_key = ledger, driver, public_pem(key.public_key())
+        self.provenance = driver.provenance
+        self.opening = opening.Opening(ledger, driver, key, terms, start or wall_clock())
+        self._evidence = evidence.Evidence(ledger, key)
+        self._loop = Loop(
+            ledger, driver, Snapshots(key), self.opening.begin, address=address, cadence=cadence
+        )
+        self.commit_seconds: Callable[[float], None] = lambda _: None
+        self._loop.commit_seconds = lambda seconds: self.commit_seconds(seconds)
+
+    def start(self) -> None:
+        self._loop.thread.start()
+
+    def wait_for_a_role(self, seconds: float) -> None:
+        """Until it leads, or has found that it cannot."""
+        self._loop.has_a_role.wait(seconds)
+
+    def stop(self) -> None:
+        self._loop.stop()
+
+    @property
+    def leads(self) -> bool:
+        return self._loop.leader is not None
+
+    @property
+    def alive(self) -> bool:
+        return self._loop.thread.is_alive()
+
+    async def _read(self, work: Callable[[Leader], T]) -> T:
+        answer: T = await wrap_future(self._loop.ask(Ask(work)))
+        return answer
+
+    async def _change(
+        self, who: Caller, kind: type[A], work: Callable[[Leader], A], new_job: str | None = None
+    ) -> A:
+        answer: A = await wrap_future(self._loop.ask(Ask(work, who, kind, new_job)))
+        return answer
+
+    async def _aside(self, work: Callable[[], T]) -> T:
+        self._loop.leading()
+        try:
+            return await to_thread(work)
+        except LedgerUnavailableError:
+            raise UnavailableError("the ledger cannot be read") from None
+
+    def size(self, tenant: str | None) -> int:
+        leader = self._loop.leading()
+        return leader.journal.sizes.get(WHOLE if tenant is None else leader.records.account(tenant).name, 0)
+
+    # Jobs.
+
+    async def submit(self, who: Caller, tenant: str, asked: wire.Submission) -> wire.JobSummary:
+        job = requests.job_of(tenant, qualified(tenant, asked.name or fresh("job")), asked)
+        launch = Launch(
+            command=tuple(asked.command),
+            env=asked.env,
+            directory=asked.directory,
+            notice_signal=asked.notice_signal,
+        )
+        self.size(tenant)
+        return await self._change(
+            who, wire.JobSummary, lambda leader: jobs.submit(leader, job, launch), job.name
+        )
+
+    async def jobs(
+        self, tenant: str | None, states: Collection[str], after: str | None, limit: int
+    ) -> wire.Page[wire.JobSummary]:
+        self.size(tenant)
+        return await self._aside(lambda: jobs.page(self.ledger, tenant, states, after, limit))
+
+    def _job_name(self, tenant: str, name: str) -> str:
+        self.size(tenant)
+        if not name.isprintable():
+            raise jobs.no_such_job()
+        return qualified(tenant, name)
+
+    async def job(self, tenant: str, name: str) -> wire.Job:
+        name = self._job_name(tenant, name)
+        job = await self._read(lambda leader: jobs.as_it_stands(leader, name))
+        return job or await self._aside(lambda: jobs.as_it_ended(self.ledger, name))
+
+    async def why(self, who: Caller, tenant: str, name: str) -> wire.Why:
+        name = self._job_name(tenant, name)
+        seen = await self._read(lambda leader: why.glimpse(leader, name))
+        return await self._aside(lambda: why.explain(self.ledger, who, name, seen))
+
+    async def cancel(self, who: Caller, tenant: str, name: str) -> wire.JobSummary:
+        name = self._job_name(tenant, name)
+        return await self._change(who, wire.JobSummary, lambda leader: jobs.cancel(leader, name))
+
+    async def judge(self, who: Caller, tenant: str, name: str, verdict: wire.Verdict) -> wire.JobSummary:
+        name = self._job_name(tenant, name)
+        return await self._change(who, wire.JobSummary, lambda leader: jobs.judge(leader, who, name, verdict))
+
+    async def logs(
+        self, tenant: str, name: str, run: int | None, worker: int, offset: int, limit: int
+    ) -> wire.Log:
+        name = self._job_name(tenant, name)
+        return await self._aside(
+            lambda: jobs.logs(self.ledger, self._driver, name, run, worker, offset, limit)
+        )
+
+    # Quotes and reservations.
+
+    async def quote_job(self, who: Caller, tenant: str, asked: wire.JobQuoteRequest) -> wire.Quote:
+        job = requests.job_of(tenant, qualified(tenant, fresh("quoted")), asked)
+        runtime = requests.length("runtime", asked.runtime)
+        self.size(tenant)
+        state = await self._read(lambda leader: twin(leader.state))
+        quote = await self._aside(lambda: quotes.for_job(state, job, runtime))
+        return quotes.as_answer(quote, who, tenant, self._driver.provenance)
+
+    async def quote_reservation(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Quote:
+        self.size(tenant)
+        trial = await self._read(lambda leader: Trial(leader.engine))
+        name = qualified(tenant, asked.name or fresh("reservation"))
+        wanted = requests.reservation_of(tenant, name, asked, trial.state.now)
+        quote = await self._aside(lambda: quotes.for_reservation(trial, wanted))
+        return quotes.as_answer(quote, who, tenant, self._driver.provenance)
+
+    async def reserve(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Reservation:
+        def book(leader: Leader) -> wire.Reservation:
+            name = qualified(tenant, asked.name or fresh("reservation"))
+            wanted = requests.reservation_of(tenant, name, asked, leader.state.now)
+            quotes.book(leader, who, wanted)
+            return terms.reservation_of(wanted)
+
+        return await self._change(who, wire.Reservation, book)
+
+    async def reservations(self, tenant: str) -> list[wire.Reservation]:
+        *_, contract = await self._read(lambda leader: terms.in_force(leader.records, tenant))
+        return [terms.reservation_of(each) for each in contract.reservations if each.opens != each.closes]
+
+    # Bills.
+
+    async def invoices(self, tenant: str) -> list[wire.InvoiceSummary]:
+        return await self._read(lambda leader: bills.summaries(leader.records, tenant))
+
+    async def invoice(self, tenant: str, period: int | None) -> wire.Invoice:
+        part = await self._read(lambda leader: bills.draft(leader.records, tenant, period))
+        return await self._aside(lambda: bills.as_answer(part, bills.complete(self.ledger, part)))
+
+    async def statement(self, tenant: str, period: int | None) -> tuple[Statement, Invoice]:
+        def read(leader: Leader) -> tuple[bills.Draft, Statement]:
+            return bills.draft(leader.records, tenant, period), leader.records.account(
+                tenant
+            ).accountant.statement()
+
+        part, so_far = await self._read(read)
+        invoice = await self._aside(lambda: bills.complete(self.ledger, part))
+        return bills.as_statement(so_far, part, invoice), invoice
+
+    async def close_period(self, who: Caller) -> wire.Period:
+        return await self._change(
+            who,
+            wire.Period,
+            lambda leader: bills.period(leader.records, leader.close_period(who.name).period),
+        )
+
+    async def correct(
+        self, who: Caller, tenant: str, period: int, asked: wire.Correction
+    ) -> wire.InvoiceSummary:
+        return await self._change(
+            who, wire.InvoiceSummary, lambda leader: bills.correct(leader, who.name, tenant, period, asked)
+        )
+
+    # Terms.
+
+    async def tenants(self) -> list[str]:
+        return list(self._loop.leading().state.site.contract.tenants)
+
+    async def terms(self, tenant: str | None) -> wire.Terms:
+        in_force = await self._read(lambda leader: terms.in_force(leader.records, tenant))
+        return await self._aside(lambda: terms.as_text(*in_force))
+
+    async def apply(self, who: Caller, asked: wire.Amendment) -> wire.Plan:
+        now = await self.terms(None)
+        texts = (
+            now.pool or "" if asked.pool is None else asked.pool,
+            now.contract if asked.contract is None else asked.contract,
+        )
+        try:
+            pool, contract = await self._aside(lambda: parse_terms(*texts, to_instant(now.start)))
+        except InputError as error:
+            raise RejectedError("invalid", "invalid_terms", *map(str, error.problems)) from None
+        return await self._change(
+            who, wire.Plan, lambda leader: terms.apply(leader, who.name, asked, pool, contract)
+        )
+
+    # The pool.
+
+    async def status(self) -> wire.Status:
+        return await self._read(site.status)
+
+    async def hosts(self) -> list[wire.Host]:
+        return list((await self._read(site.hosts)).values())
+
+    async def cordon(self, who: Caller, host: str, asked: wire.Cordon) -> wire.Host:
+        return await self._change(
+            who, wire.Host, lambda leader: site.cordon(leader, who.name, host, asked.reason)
+        )
+
+    async def uncordon(self, who: Caller, host: str) -> wire.Host:
+        return await self._change(who, wire.Host, lambda leader: site.cordon(leader, who.name, host, None))
+
+    async def prerequisites(self) -> list[wire.Prerequisite]:
+        return await self._read(site.prerequisites)
+
+    async def attest(self, who: Caller, name: str, asked: wire.Attestation) -> wire.Prerequisite:
+        return await self._change(
+            who, wire.Prerequisite, lambda leader: site.attest(leader, who.name, name, asked)
+        )
+
+    async def doubts(self) -> list[wire.Doubt]:
+        return await self._read(site.doubts)
+
+    async def resolve(self, who: Caller, asked: wire.Resolution) -> wire.Doubt:
+        return await self._change(who, wire.Doubt, lambda leader: site.resolve(leader, who.name, asked))
+
+    # Evidence.
+
+    async def events(self, tenant: str | None, start: int, limit: int) -> list[wire.Event]:
+        stop = min(self.size(tenant), start + limit)
+
+        def read() -> list[wire.Event]:
+            bodies = enumerate(self.ledger.events(tenant or WHOLE, start, stop), start)
+            return [wire.Event(number=number, event=msgspec.json.decode(body)) for number, body in bodies]
+
+        return await self._aside(read) if start < stop else []
+
+    async def head(self, tenant: str | None) -> str:
+        part = await self._read(lambda leader: evidence.extent(leader, tenant))
+        return await self._aside(lambda: self._evidence.head(part))
+
+    async def export(self, tenant: str | None, path: Path) -> None:
+        part = await self._read(lambda leader: evidence.extent(leader, tenant))
+        await self._aside(lambda: self._evidence.export(part, path))

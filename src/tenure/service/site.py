@@ -1,0 +1,154 @@
+"""How the pool stands, and what an operator does about it."""
+
+from collections import Counter
+
+from tenure.client import wire
+from tenure.engine.effects import is_same_person
+from tenure.engine.risks import risks
+from tenure.engine.stages import Stage
+from tenure.model import events as e
+from tenure.model.device import share
+from tenure.model.pool import Prerequisite
+from tenure.model.scenario import ClearHost, Resolve
+from tenure.model.time import to_datetime
+from tenure.service.calls import RejectedError
+from tenure.service.leader import Leader
+from tenure.service.requests import invalid
+
+
+def status(leader: Leader) -> wire.Status:
+    state, records = leader.state, leader.records
+    held, jobs = dict.fromkeys(records.accounts, 0.0), dict.fromkeys(("waiting", "running", "finished"), 0)
+    broken = Counter(dict.fromkeys(("start", "topology", "preemption"), 0))
+    for name, job in state.jobs.items():
+        jobs[
+            "waiting"
+            if job.stage < Stage.RUNNING
+            else "running"
+            if job.stage < Stage.FINISHED
+            else "finished"
+        ] += 1
+        if job.stage is Stage.RUNNING and job.run:
+            held[job.spec.tenant] += float(job.spec.gpus * share(job.run.model))
+        if (story := records.whole.peek(name)) and story.broken:
+            broken.update(each.promise for each in story.broken)
+    for account in records.accounts.values():
+        broken.update(account.broken)
+    return wire.Status(
+        provenance=records.provenance.value,
+        epoch=state.epoch,
+        revision=state.revision,
+        events=records.size,
+        period=len(records.closed) + 1,
+        gpus=state.site.pool.gpus,
+        gpus_held=held,
+        jobs=jobs,
+        broken=broken,
+        at_risk=[wire.Risk(**each._asdict()) for each in risks(state, leader.engine.allocator)],
+        unknown_effects=sum(bool(each.effect and each.effect.unknown) for each in state.fabrics.values()),
+        prerequisites_lacking=list(state.lacking),
+    )
+
+
+def hosts(leader: Leader) -> dict[str, wire.Host]:
+    state = leader.state
+    held: dict[str, dict[str, str]] = {name: {} for name in state.site.hosts}
+    for name, job in state.jobs.items():
+        for host, gpus in job.grant.gpus.items() if job.grant else ():
+            held[host] |= dict.fromkeys(gpus, name)
+    return {
+        name: wire.Host(
+            name=name,
+            gpus=host.gpus,
+            model=host.model,
+            up=name not in state.down,
+            cordoned=state.excluded.get(name),
+            held=held[name],
+            unhealthy=sorted(gpu for gpu in state.failed if gpu.rpartition("/")[0] == name),
+        )
+        for name, host in state.site.hosts.items()
+    }
+
+
+def cordon(leader: Leader, by: str, host: str, reason: str | None) -> wire.Host:
+    """Without a reason, it lets the host take work again."""
+    state = leader.state
+    if host not in state.site.hosts:
+        raise RejectedError("missing", "no_such_host", "the pool has no such host")
+    if reason is not None:
+        leader.record(e.HostExcluded(state.now, host, reason, by))
+    elif host in state.excluded:
+        leader.step([ClearHost(at=state.now, host=host, by=by)])
+    return hosts(leader)[host]
+
+
+def prerequisites(leader: Leader) -> list[wire.Prerequisite]:
+    return [_prerequisite(leader, each) for each in leader.state.site.pool.prerequisites]
+
+
+def _prerequisite(leader: Leader, own: Prerequisite) -> wire.Prerequisite:
+    lacking, attested = leader.state.lacking.get(own.name), leader.state.attested.get(own.name)
+    return wire.Prerequisite(
+        name=own.name,
+        kind="probe" if own.probe else "attestation",
+        standing=lacking.standing.value if lacking else "holds",
+        attested_by=attested.by if attested else None,
+        until=to_datetime(attested.until) if attested else None,
+    )
+
+
+def attest(leader: Leader, by: str, name: str, asked: wire.Attestation) -> wire.Prerequisite:
+    now = leader.state.now
+    if not (own := next((each for each in leader.state.site.pool.prerequisites if each.name == name), None)):
+        raise RejectedError("missing", "no_such_prerequisite", "the pool has no such prerequisite")
+    if own.probe:
+        raise RejectedError("conflict", "is_probed", "its probe says how it stands")
+    standing = e.Standing(asked.standing)
+    leader.record(e.PrerequisiteAttested(now, name, standing, now + own.valid_for, by, asked.evidence))
+    return _prerequisite(leader, own)
+
+
+def doubts(leader: Leader) -> list[wire.Doubt]:
+    found = []
+    for name, fabric in leader.state.fabrics.items():
+        for gpu, cause in fabric.quarantined.items():
+            effect = fabric.effect if fabric.effect and fabric.effect.intent.gpu == gpu else None
+            intent, seen, proposed = (
+                effect and effect.intent,
+                effect and effect.seen,
+                fabric.proposed.get(gpu),
+            )
+            found.append(
+                wire.Doubt(
+                    gpu=gpu,
+                    fabric=name,
+                    cause=cause,
+                    effect=intent.effect if intent else None,
+                    kind=intent.kind if intent else None,
+                    host=intent.host if intent else None,
+                    sent=to_datetime(intent.at) if intent else None,
+                    inventory_shows=seen[0] if seen else None,
+                    host_shows=seen[1] if seen else None,
+                    proposed_by=proposed.by if proposed else None,
+                    fence=proposed.fence if proposed else None,
+                )
+            )
+    return found
+
+
+def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Doubt:
+    """One operator proposes, with evidence of a fence. Another then approves, and gives none."""
+    now, gpu = leader.state.now, asked.gpu
+    if not (doubt := next((each for each in doubts(leader) if each.gpu == gpu), None)):
+        raise RejectedError("missing", "not_quarantined", "no such GPU is quarantined")
+    if asked.fence and asked.fence.strip():
+        leader.record(e.ResolutionProposed(now, gpu, by, asked.fence))
+        return doubt.model_copy(update={"proposed_by": by, "fence": asked.fence})
+    if not doubt.proposed_by or not doubt.fence:
+        raise invalid(
+            "fence", "nobody has proposed a resolution, so give evidence that the call can no longer land"
+        )
+    if is_same_person(doubt.proposed_by, by):
+        raise RejectedError("forbidden", "needs_a_second", "the approver must be a second person")
+    leader.step([Resolve(at=now, gpu=gpu, by=doubt.proposed_by, approver=by, fence=doubt.fence)])
+    return doubt.model_copy(update={"proposed_by": None})

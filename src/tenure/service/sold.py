@@ -1,0 +1,125 @@
+"""What has been sold stays sold: the parts of a contract and a pool that new terms may not touch."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from tenure.engine.state import State
+from tenure.model.answers import Finding
+from tenure.model.contract import Contract, Reservation, ServiceClass
+from tenure.model.pool import Host, Pool
+from tenure.model.time import Instant, or_forever
+from tenure.terms.eligibility import Site, needs_of
+
+
+def merged(
+    old: Contract, new: Contract, agreed: Collection[str], now: Instant
+) -> tuple[Contract, list[Finding]]:
+    """What is sold stays sold. A reservation that the new contract leaves out is kept, unless it is agreed to
+    end; a tenant that it leaves out keeps its bills and reservations, and may submit nothing more."""
+    asked, sold = {r.name: r for r in new.reservations}, {r.name: r for r in old.reservations}
+    errors = [
+        Finding("unknown", "agreed", f"There is no reservation {name}.")
+        for name in agreed
+        if name not in sold
+    ]
+    reservations = []
+    for name, own in sold.items():
+        wanted = _as_of(now, own, asked.get(name)) if name in asked or name in agreed else own
+        if objection := _objection(own, wanted, now, agreed=name in agreed):
+            errors.append(Finding("promised", f"tenants.{own.tenant}.reservations", objection))
+        reservations.append(own if objection else wanted)
+    fresh = (each for name, each in asked.items() if name not in sold and or_forever(each.closes) > now)
+    reservations += [replace(each, opens=max(now, each.opens)) for each in fresh]
+    tenants = {name: replace(each, classes=()) for name, each in old.tenants.items()} | new.tenants
+    own_ones: dict[str, list[Reservation]] = {name: [] for name in tenants}
+    for each in reservations:
+        own_ones[each.tenant].append(each)
+    tenants = {name: replace(each, reservations=tuple(own_ones[name])) for name, each in tenants.items()}
+    return replace(new, tenants=tenants), errors
+
+
+def _as_of(now: Instant, own: Reservation, wanted: Reservation | None) -> Reservation:
+    """The past cannot be changed, so a time in it stands for the one on record."""
+    if not wanted:
+        return replace(own, opens=min(own.opens, now), closes=min(or_forever(own.closes), now))
+    opens = own.opens if max(own.opens, wanted.opens) <= now else max(now, wanted.opens)
+    if wanted.closes is None or wanted.closes > now:
+        return replace(wanted, opens=opens)
+    return replace(wanted, opens=opens, closes=min(or_forever(own.closes), now))
+
+
+def _objection(own: Reservation, wanted: Reservation, now: Instant, *, agreed: bool) -> str | None:
+    if wanted == own:
+        return None
+    moved = wanted.opens != own.opens and own.opens <= now
+    if moved or replace(wanted, opens=own.opens, closes=own.closes) != own or or_forever(own.closes) <= now:
+        return (
+            f"Reservation {own.name} is sold, and only the part of its window that is to come can change. "
+            "End it, and add one under another name."
+        )
+    return (
+        None if agreed else f"Reservation {own.name} is sold. If its tenant agrees, add --agreed {own.name}."
+    )
+
+
+def conflicts(state: State, pool: Pool, contract: Contract) -> Iterator[Finding]:
+    old = state.site
+    if old.contract.tenants and contract.currency != old.contract.currency:
+        yield Finding("fixed", "currency", f"The ledger's currency is {old.contract.currency}, for good.")
+    if old.hosts and pool.fabrics != old.pool.fabrics:
+        yield Finding("fixed", "fabrics", "Fabrics cannot change while the ledger is open.")
+    if any(each.effect and not each.effect.unknown for each in state.fabrics.values()):
+        yield Finding("busy", "fabrics", "A GPU is being moved. Try again when it has arrived.")
+    for name in contract.tenants:
+        if "/" in name or name in (".", ".."):
+            yield Finding("name", f"tenants.{name}", "A tenant's name must be able to stand in a URL's path.")
+    yield from dict.fromkeys(_of_reservations(state, contract))
+    yield from dict.fromkeys(_of_jobs(state, Site(pool, old.contract), contract))
+
+
+def _promises(terms: ServiceClass) -> object:
+    sharing = terms.sharing
+    return terms.start, terms.topology, terms.preemption, terms.billing, sharing.lend, sharing.lend_credit
+
+
+def _of_reservations(state: State, contract: Contract) -> Iterator[Finding]:
+    old = state.site.contract
+    for own in contract.reservations:
+        name, data = own.service_class, own.data
+        stands = own.name in state.dues.blocks and or_forever(own.closes) > state.now
+        if name not in contract.classes or (data and data not in contract.data):
+            lost = f"classes.{name}" if name not in contract.classes else f"data.{data}"
+            yield Finding("in_use", lost, f"It must stay, since reservation {own.name} was sold under it.")
+        elif stands and _promises(old.classes[name]) != _promises(contract.classes[name]):
+            remedy = "Put the new terms in a new class."
+            yield Finding(
+                "promised", f"classes.{name}", f"Reservation {own.name} was sold under it. {remedy}"
+            )
+        elif stands and data and old.data[data] != contract.data[data]:
+            yield Finding("promised", f"data.{data}", f"Reservation {own.name} was sold under its rules.")
+
+
+def _hardware(host: Host) -> object:
+    return host.gpus, host.model, host.mig, host.millicpus, host.memory_bytes
+
+
+def _of_jobs(state: State, site: Site, contract: Contract) -> Iterator[Finding]:
+    """`site` is the new pool under the old contract, by which the runs that stand are judged."""
+    old = state.site
+    for job in state.jobs.values():
+        spec, grant = job.spec, job.grant
+        names = {spec.service_class, job.terms.name, grant.service_class if grant else spec.service_class}
+        lost = [f"classes.{name}" for name in sorted(names - contract.classes.keys())]
+        lost += [f"data.{spec.data}"] if spec.data and spec.data not in contract.data else []
+        yield from (
+            Finding("in_use", each, "It must stay until the jobs that name it are over.") for each in lost
+        )
+        for host in grant.gpus if grant else ():
+            needs = needs_of(spec, old.contract, grant.service_class if grant else None)
+            same = host in site.hosts and _hardware(site.hosts[host]) == _hardware(old.hosts[host])
+            if not same or (
+                site.objection(site.hosts[host], needs) and not old.objection(old.hosts[host], needs)
+            ):
+                message = f"{spec.name} runs there and needs it as it is. Cordon the host, and let it drain."
+                yield Finding("in_use", f"hosts.{host}", message)

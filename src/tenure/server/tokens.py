@@ -5,7 +5,6 @@ import hashlib
 import hmac
 import re
 import secrets
-import time
 from collections.abc import Callable
 from typing import Final, TypeVar
 
@@ -15,7 +14,16 @@ from tenure.formats.times import parse_duration
 from tenure.formats.values import parse_name
 from tenure.ledger import Ledger
 from tenure.ledger.rows import TokenRow
-from tenure.model.time import DAY, SECOND, Duration, Instant, format_duration, format_instant, to_datetime
+from tenure.model.time import (
+    DAY,
+    SECOND,
+    Duration,
+    Instant,
+    format_duration,
+    format_instant,
+    to_datetime,
+    wall_clock,
+)
 from tenure.server.identity import TENANT_ROLES, Identity
 from tenure.server.problems import unauthenticated
 from tenure.service.calls import RejectedError
@@ -29,14 +37,10 @@ CACHED_FOR: Final = 2 * SECOND
 """How long a revocation by another process can go unnoticed."""
 
 
-def _now() -> Instant:
-    return time.time_ns() // 1_000_000
-
-
 class Tokens:
     """The plain methods wait for the database. The coroutines belong to one event loop."""
 
-    def __init__(self, ledger: Ledger, clock: Callable[[], Instant] = _now) -> None:
+    def __init__(self, ledger: Ledger, clock: Callable[[], Instant] = wall_clock) -> None:
         self._ledger, self._clock = ledger, clock
         # Only ids that exist, so strangers cannot make it grow.
         self._seen: dict[str, tuple[TokenRow, Instant]] = {}

@@ -1,0 +1,34 @@
+from tenure.client import wire
+from tenure.server import context
+from tenure.server.call import Call
+from tenure.server.paging import PAGE, After, Limit, page
+from tenure.server.routing import TENANT, Routes, Rule
+
+routes = Routes("reservations")
+
+
+@routes.on("POST", f"{TENANT}/quotes/reservation", Rule("quote", slot="heavy", reads=True))
+async def quote_reservation(call: Call, tenant: str, body: wire.ReservationRequest) -> wire.Quote:
+    """Whether it would be sold now, and its cost."""
+    return await call.service.quote_reservation(call.caller, tenant, body)
+
+
+@routes.on(
+    "POST",
+    f"{TENANT}/reservations",
+    Rule("reserve", context.of_reservation, status=201, errors=(409,), slot="heavy"),
+)
+async def reserve(call: Call, tenant: str, body: wire.ReservationRequest) -> wire.Reservation:
+    """Adds a reservation to the contract. If it does not fit, the 409 gives the earliest window that does."""
+    reservation = await call.service.reserve(call.caller, tenant, body)
+    call.note(reservation=reservation.name)
+    return reservation
+
+
+@routes.on("GET", f"{TENANT}/reservations", Rule("read_reservations"))
+async def list_reservations(
+    call: Call, tenant: str, after: After = None, limit: Limit = PAGE
+) -> wire.Page[wire.Reservation]:
+    """By name, and then by time."""
+    reservations = await call.service.reservations(tenant)
+    return page(reservations, lambda each: f"{each.name} {each.opens.isoformat()}", after, limit)

@@ -1,0 +1,84 @@
+"""The document, and the server against it. TENURE_FUZZ_EXAMPLES and TENURE_FUZZ_SEED make a longer run."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.server.live import submit
+
+# Real names, most of the time, so that requests get past a 404 and into the service.
+SETTINGS = """
+[dictionaries]
+tenant.values = ["a", "b"]
+job.values = ["done"]
+class.values = ["spot", "firm", "judged"]
+host.values = ["h1", "h12"]
+length.values = ["1s", "1h", "0s", "36500d"]
+
+[parameters]
+"path.tenant" = { dictionary = "tenant", probability = 0.9 }
+"path.name" = { dictionary = "job", probability = 0.7 }
+"path.host" = { dictionary = "host", probability = 0.7 }
+"body.class" = { dictionary = "class", probability = 0.9 }
+"body.limit" = { dictionary = "length", probability = 0.7 }
+"body.expires_in" = { dictionary = "length", probability = 0.7 }
+"""
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def test_every_operation_has_an_id_a_description_and_its_errors(shared):
+    document = shared.client().get("/openapi.json").json()
+    operations = [each for methods in document["paths"].values() for each in methods.values()]
+    assert len({each["operationId"] for each in operations}) == len(shared.server.app.routes)
+    assert all(each["description"] and "500" in each["responses"] for each in operations)
+    submitting = document["paths"]["/v1/tenants/{tenant}/jobs"]["post"]
+    assert [each["name"] for each in submitting["parameters"]] == ["tenant", "Idempotency-Key"]
+    assert " ".join(submitting["responses"]) == "201 400 401 403 404 408 409 413 415 422 429 431 500 503"
+
+
+def test_the_manual_lists_every_route_with_its_action(shared):
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    listed = {
+        (method, path.replace("{*}", prefix).replace("{t}", "/v1/tenants/{tenant}"), action or None)
+        for method, path, action in re.findall(r"^\| `([A-Z]+) ([^`?]+)\S* \| (?:`(\w+)`)?", manual, re.M)
+        for prefix in ("{t}", "/v1")
+    }
+    assert listed == {(each.method, each.path, each.rule.action) for each in shared.server.app.routes}
+
+
+def test_schemathesis_finds_no_500_and_nothing_undocumented(api, tmp_path, monkeypatch):
+    token, submit_as_asked = api.token("operator"), api.service.submit
+    submit(api.bearing(token.secret), name="done", until="finished", **{"class": "judged"})
+    api.bearing(token.secret).post("/v1/periods/close")
+
+    async def submit_harmlessly(who, tenant, job):
+        """The driver is real, and must not run whatever the fuzzer happens to spell."""
+        return await submit_as_asked(
+            who, tenant, job.model_copy(update={"command": ["true", *job.command], "env": {}})
+        )
+
+    monkeypatch.setattr(api.service, "submit", submit_harmlessly)
+    (tmp_path / "schemathesis.toml").write_text(SETTINGS)
+    examples = os.environ.get("TENURE_FUZZ_EXAMPLES")
+    options = {
+        "--header": f"Authorization: Bearer {token.secret}",
+        "--checks": CHECKS,
+        "--phases": "coverage,fuzzing" if examples else "fuzzing",
+        "--max-examples": examples or "10",
+        "--seed": os.environ.get("TENURE_FUZZ_SEED", "1"),
+        "--suppress-health-check": "all",
+        "--generation-database": "none",
+        # A stream never ends.
+        "--exclude-path-regex": "/stream$",
+    }
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json", "--no-color"]
+    command += [f"{name}={value}" for name, value in options.items()]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"no_proxy": "*"}, capture_output=True, text=True
+    )
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+    assert api.service.leads
+    assert api.bearing(token.secret).get("/v1/whoami").status_code == 200

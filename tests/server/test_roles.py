@@ -1,0 +1,169 @@
+"""Every route, as everyone."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.server.live import JOB, code, submit
+
+# Routes under {t} are tried on tenant `a`. The columns:
+WHO = {
+    "operator": ("operator", None),
+    "auditor": ("auditor", None),
+    "tenant": ("tenant", "a"),
+    "acceptor": ("acceptor", "a"),
+    "another tenant": ("tenant", "b"),
+    "another's acceptor": ("acceptor", "b"),
+    "stranger": (None, None),
+}
+TABLE = """
+                                                   oper audi tena acce t(b) a(b) none
+POST   {t}/jobs                                     201  403  201  403  403  403  401
+GET    {t}/jobs                                     200  200  200  200  403  403  401
+GET    {t}/jobs/{name}                              200  200  200  200  403  403  401
+GET    {t}/jobs/{name}/why                          200  200  200  200  403  403  401
+GET    {t}/jobs/{name}/logs                         200  403  200  200  403  403  401
+POST   {t}/jobs/{name}/cancel                       200  403  200  403  403  403  401
+POST   {t}/jobs/{name}/verdict                      403  403  403  200  403  403  401
+POST   {t}/quotes/job                               200  200  200  403  403  403  401
+POST   {t}/quotes/reservation                       200  200  200  403  403  403  401
+POST   {t}/reservations                             201  403  201  403  403  403  401
+GET    {t}/reservations                             200  200  200  403  403  403  401
+GET    {t}/invoices                                 200  200  200  403  403  403  401
+GET    {t}/invoices/{period}                        200  200  200  403  403  403  401
+POST   {t}/invoices/{period}/corrections            201  403  403  403  403  403  401
+GET    {t}/terms                                    200  200  200  403  403  403  401
+GET    {t}/events                                   200  200  200  403  403  403  401
+GET    {t}/events/stream                            200  200  200  403  403  403  401
+GET    {t}/head                                     200  200  200  403  403  403  401
+GET    {t}/packet                                   200  200  200  403  403  403  401
+GET    /v1/jobs                                     200  200  403  403  403  403  401
+GET    /v1/terms                                    200  200  403  403  403  403  401
+POST   /v1/terms                                    200  403  403  403  403  403  401
+GET    /v1/events                                   200  200  403  403  403  403  401
+GET    /v1/events/stream                            200  200  403  403  403  403  401
+GET    /v1/head                                     200  200  403  403  403  403  401
+GET    /v1/packet                                   200  200  403  403  403  403  401
+POST   /v1/periods/close                            200  403  403  403  403  403  401
+GET    /v1/status                                   200  200  403  403  403  403  401
+GET    /v1/hosts                                    200  200  403  403  403  403  401
+PUT    /v1/hosts/{host}/cordon                      200  403  403  403  403  403  401
+DELETE /v1/hosts/{host}/cordon                      200  403  403  403  403  403  401
+GET    /v1/prerequisites                            200  200  403  403  403  403  401
+POST   /v1/prerequisites/{prerequisite}/attestations 200 403  403  403  403  403  401
+GET    /v1/effects                                  200  200  403  403  403  403  401
+POST   /v1/resolutions                              404  403  403  403  403  403  401
+GET    /v1/tokens                                   200  403  403  403  403  403  401
+POST   /v1/tokens                                   201  403  403  403  403  403  401
+DELETE /v1/tokens/{id}                              200  403  403  403  403  403  401
+GET    /metrics                                     200  200  403  403  403  403  401
+GET    /v1/whoami                                   200  200  200  200  200  200  401
+GET    /v1/key                                      200  200  200  200  200  200  200
+GET    /healthz                                     200  200  200  200  200  200  200
+GET    /readyz                                      200  200  200  200  200  200  200
+GET    /openapi.json                                200  200  200  200  200  200  200
+"""
+ROWS = [line.replace("{t}", "/v1/tenants/{tenant}").split() for line in TABLE.strip().splitlines()[1:]]
+EXPECTED = {(method, path): dict(zip(WHO, map(int, row), strict=True)) for method, path, *row in ROWS}
+
+BODIES = {
+    "jobs": JOB,
+    "verdict": {"result": "accepted"},
+    "job": {"class": "spot", "gpus": 1},
+    "reservation": {"class": "firm", "gpus": 1},
+    "reservations": {"class": "firm", "gpus": 1},
+    "corrections": {"amount": "-1", "reason": "goodwill"},
+    "terms": {"dry_run": True},
+    "cordon": {"reason": "repair"},
+    "attestations": {"standing": "holds", "evidence": "seen"},
+    "resolutions": {"gpu": "not-quarantined", "fence": "restarted"},
+    "tokens": {"principal": "new", "role": "auditor"},
+}
+
+
+class Trial:
+    def __init__(self, api):
+        # All bear the approver's name, so only the role can stand in the way of a verdict.
+        self.clients = {who: api.client(role, tenant, "ann") for who, (role, tenant) in WHO.items()}
+        self.api, self.operator = api, self.clients["operator"]
+        self.finished = submit(self.operator, until="finished", **{"class": "judged"})
+        assert self.operator.post("/v1/periods/close").status_code == 200
+
+    def ask(self, who, method, path, tenant="a"):
+        last, job = path.rpartition("/")[2], self.finished
+        if last == "cancel":
+            job = submit(self.operator, command=["sleep", "60"])
+        names = {"name": job.rpartition("/")[2], "period": 1, "host": "h1", "prerequisite": "sealed%2F100%25"}
+        url = path.format(tenant=tenant, id="{id}" in path and self.api.token("auditor").id, **names)
+        body = BODIES.get(last) if method in ("POST", "PUT") else None
+        with self.clients[who].stream(method, url, json=body) as reply:
+            if reply.status_code >= 400:
+                reply.read()
+            return reply
+
+
+@pytest.fixture
+def trial(api):
+    return Trial(api)
+
+
+def test_every_route_as_every_role_and_as_a_stranger(trial):
+    routes = [(method, route.path) for route in trial.api.server.app.routes for method in route.methods]
+    found = {route: {who: trial.ask(who, *route).status_code for who in WHO} for route in routes}
+    assert found == EXPECTED
+
+
+def test_a_tenant_cannot_tell_whether_another_exists_whatever_the_site_permits(start, tmp_path):
+    (tmp_path / "open.cedar").write_text("permit (principal, action, resource);")
+    trial = Trial(start(access_rules=tmp_path / "open.cedar"))
+    for (method, path), expected in EXPECTED.items():
+        for who in ("another tenant", "another's acceptor"):
+            real, unreal = (trial.ask(who, method, path, tenant) for tenant in ("a", "nobody"))
+            assert real.status_code == unreal.status_code == expected[who], (method, path)
+            assert real.status_code == 200 or real.content == unreal.content
+
+
+def test_an_operator_is_told_of_an_unknown_tenant_on_every_route(trial):
+    for (method, path), expected in EXPECTED.items():
+        if "{tenant}" in path and expected["operator"] != 403:
+            assert code(trial.ask("operator", method, path, "nobody"))[0] == 404, (method, path)
+
+
+def test_the_token_of_a_tenant_that_is_gone_is_told_of_no_other(trial):
+    trial.clients["gone"] = trial.api.client("tenant", "gone")
+    for (method, path), expected in EXPECTED.items():
+        if "{tenant}" in path and expected["tenant"] != 403:
+            reply = trial.ask("gone", method, path, "gone")
+            assert code(reply)[0] == 404
+            assert "Ünï" not in reply.json()["detail"]
+
+
+def test_a_tenants_own_routes_show_nothing_of_another(api):
+    ours, theirs = api.client("tenant", "a"), api.client("tenant", "b", "their-person")
+    submit(theirs, "b", name="their-job", until="accepted")
+    theirs.post("/v1/tenants/b/reservations", json={"name": "their-block", "class": "firm", "gpus": 1})
+    job = submit(ours, until="accepted")
+    lists = ("jobs", "reservations", "invoices/current", "terms", "events")
+    for path in (job, f"{job}/why", *(f"/v1/tenants/a/{each}" for each in lists)):
+        assert not re.search("their-|Ünï", ours.get(path).raise_for_status().text), path
+    for name in ("their-job", "b%2Ftheir-job", "..%2Fb%2Ftheir-job"):
+        assert code(ours.get(f"/v1/tenants/a/jobs/{name}"))[0] == 404
+
+
+def test_the_manuals_rules_do_what_it_says(start, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "access.md").read_text()
+    rules = re.search(r"```cedar\n(.*?)```", manual, re.DOTALL)[1]
+    (tmp_path / "site.cedar").write_text(rules.replace("research", "a").replace("sealed", "sealed/100%"))
+    api = start(access_rules=tmp_path / "site.cedar")
+    intern, jobs = api.client("tenant", "a", "intern-1"), "/v1/tenants/a/jobs"
+    assert intern.post(jobs, json=JOB | {"gpus": 2}).status_code == 201
+    for large in ({"gpus": 3}, {"gpus": 1, "workers": 3}, {"gpus": [2, 1]}):
+        assert "interns run small jobs" in intern.post(jobs, json=JOB | large).json()["detail"]
+    assert "only Dana" in intern.post(jobs, json=JOB | {"data": "patient"}).json()["detail"]
+    reservation = BODIES["reservations"] | {"data": "patient"}
+    assert "only Dana" in intern.post("/v1/tenants/a/reservations", json=reservation).json()["detail"]
+    assert "need a person" in api.client("operator").post("/v1/resolutions").json()["detail"]
+    checker, attest = api.client("auditor", name="enclave-check"), "/v1/prerequisites/{}/attestations"
+    assert checker.post(attest.format("sealed%2F100%25"), json=BODIES["attestations"]).status_code == 200
+    assert checker.post(attest.format("other"), json=BODIES["attestations"]).status_code == 403

@@ -109,5 +109,9 @@ class Database(ABC):
         """In bulk, within the connection's transaction."""
 
     @abstractmethod
+    def bodies(self, stream: str, start: int, stop: int) -> list[bytes]:
+        """Of these events, in order."""
+
+    @abstractmethod
     def claim(self, address: str, nonce: int, revision: str) -> Claim | None:
         """Opens the next epoch, unless there is a leader or the schema is no longer at `revision`."""

@@ -16,7 +16,7 @@ from tenure.ledger.rows import EventRow, JobRow, Leadership, LedgerUnavailableEr
 from tenure.ledger.schema import EVENTS, JOBS, LEADER, LINES, SETTINGS, SNAPSHOTS, TOKENS, storable
 from tenure.model.time import Instant
 
-_CHUNK: Final = 5000
+_CHUNK: Final = 2000
 _MOST: Final = 1 << 62
 
 # Hops from each stream to the next along the primary key. GROUP BY would read every event.
@@ -30,12 +30,9 @@ SIZES: Final = text("""
     FROM streams WHERE name IS NOT NULL""")
 _IN_STREAM: Final = EVENTS.c.stream == bindparam("stream")
 _SIZE: Final = select(func.coalesce(func.max(EVENTS.c.number) + 1, 0)).where(_IN_STREAM)
-_BODIES: Final = (
-    select(EVENTS.c.body)
-    .where(_IN_STREAM, EVENTS.c.number >= bindparam("start"), EVENTS.c.number < bindparam("stop"))
-    .order_by(EVENTS.c.number)
-)
-_OF_JOB: Final = select(EVENTS).where(_IN_STREAM, EVENTS.c.job == bindparam("job"))
+# Given only the job, SQLite walks the whole stream rather than use an index that lacks the body.
+_NUMBERS: Final = select(EVENTS.c.number).where(_IN_STREAM, EVENTS.c.job == bindparam("job")).correlate(None)
+_OF_JOB: Final = select(EVENTS).where(_IN_STREAM, EVENTS.c.number.in_(_NUMBERS))
 _JOB: Final = select(JOBS).where(JOBS.c.name == bindparam("name"))
 _LINES: Final = (
     select(LINES.c.id, LINES.c.body)
@@ -109,7 +106,7 @@ class Ledger:
         stop = size if stop is None else min(stop, size)
         for first in range(max(start, 0), stop, _CHUNK):
             end = min(first + _CHUNK, stop)
-            bodies = [body for (body,) in self._read(_BODIES, stream=stream, start=first, stop=end)]
+            bodies = self._database.bodies(stream, first, end)
             if len(bodies) != end - first:
                 cause = (
                     f"some of events {first} to {end - 1} of stream {stream!r} are missing: restore a backup"
@@ -118,7 +115,6 @@ class Ledger:
             yield from bodies
 
     def job_events(self, stream: str, job: str) -> list[EventRow]:
-        # Sorted here: ORDER BY tempts a planner to walk the whole stream.
         return sorted(EventRow(*row) for row in self._read(_OF_JOB, stream=stream, job=job))
 
     def job(self, name: str) -> JobRow | None:

@@ -46,6 +46,7 @@ _FENCE: Final = """
 _FIND: Final = """
     SELECT name, NULL, NULL, NULL, NULL FROM jobs WHERE name = ANY(%b::text[])
     UNION ALL SELECT NULL, digest, fingerprint, at, body FROM replies WHERE digest = ANY(%b::bytea[])"""
+_BODIES: Final = "SELECT body FROM events WHERE stream = %s AND number >= %s AND number < %s ORDER BY number"
 _TYPES: Final = {str: "text", int: "bigint", bytes: "bytea"}
 
 
@@ -82,6 +83,18 @@ class PostgreSQL(Database):
         session: Any = connection.connection.driver_connection
         if rows:
             session.execute(_insert(table), _arrays(rows))
+
+    def bodies(self, stream: str, start: int, stop: int) -> list[bytes]:
+        with self.connection() as connection:
+            session: Any = connection.connection.driver_connection
+            try:
+                return [
+                    body
+                    for (body,) in session.execute(_BODIES, (stream, start, stop), binary=True).fetchall()
+                ]
+            except psycopg.Error:
+                connection.invalidate()
+                raise
 
     def claim(self, address: str, nonce: int, revision: str) -> Claim | None:
         heard, self._heard = self._heard, None  # Time in which we could not listen is not silence.
@@ -122,11 +135,13 @@ class _Seat:
         return session
 
     def write(self, fence: Fence, added: dict[Table, Rows], changes: Sequence[JobChange]) -> bool:
+        statement = _write(tuple(added), bool(changes))
         values: list[object] = [*fence]
         for rows in (*added.values(), changes):
             values += _arrays(rows)
         with self._writer.use() as session:
-            return bool(session.execute(_write(tuple(added), bool(changes)), values, prepare=True).rowcount)
+            # A join with `jobs` that was planned while it was small would read all of it once it is large.
+            return bool(session.execute(statement, values, prepare=not changes).rowcount)
 
     def find(self, names: list[str], digests: list[bytes]) -> tuple[set[str], Rows]:
         with self._reader.use() as session:

@@ -25,13 +25,13 @@ _DEFAULTS: Final = {
 _VARIABLES: Final = {"connect_timeout": "PGCONNECT_TIMEOUT", "target_session_attrs": "PGTARGETSESSIONATTRS"}
 
 # The server gives up before we do, so that it is mostly the server that says why. Every statement has an
-# index to use, and a plan that was cached while its table was empty must not go on reading all of it.
+# index that gives its rows in order, which the planner must use even when its statistics are stale.
 _SETTINGS: Final = f"""
     SET statement_timeout = {PATIENCE_SECONDS * 1000 - 500};
     SET idle_in_transaction_session_timeout = {PATIENCE_SECONDS * 1000};
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SET default_transaction_isolation = 'read committed';
-    SET enable_seqscan = off; SET jit = off;
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 

@@ -7,7 +7,7 @@ import stat
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from threading import Lock
 from typing import Any, Final
@@ -31,6 +31,10 @@ _FENCE: Final = "UPDATE leader SET beat = ?3, horizon = ?4 WHERE epoch = ?1 AND 
 _CHANGE: Final = """
     UPDATE jobs SET state = new.column2, summary = new.column3, record = new.column4
     FROM (VALUES {}) AS new WHERE name = new.column1"""
+# As one row: the driver gives up the GIL for each value, and a busy thread then keeps it for 5 ms.
+_BODIES: Final = """
+    SELECT coalesce(CAST(group_concat(body, '') AS BLOB), x''), group_concat(length(body))
+    FROM (SELECT body FROM events WHERE stream = ? AND number >= ? AND number < ? ORDER BY number)"""
 
 
 class SQLite(Database):
@@ -116,6 +120,9 @@ class SQLite(Database):
             if long:
                 stack.callback(bare.execute, f"PRAGMA busy_timeout = {PATIENCE_SECONDS * 1000}")
                 bare.execute(f"PRAGMA busy_timeout = {seconds * 1000}")
+            if long and writes:  # Pages that do not fit the cache are written out again and again.
+                stack.callback(bare.execute, "PRAGMA cache_size = -2000")
+                bare.execute("PRAGMA cache_size = -262144")
             if writes:
                 stack.enter_context(self.writing(bare, seconds))
             else:
@@ -125,6 +132,14 @@ class SQLite(Database):
 
     def insert(self, connection: Connection, table: Table, rows: Rows) -> None:
         _insert(connection.connection.driver_connection, table, rows)
+
+    def bodies(self, stream: str, start: int, stop: int) -> list[bytes]:
+        with self.connection() as connection:
+            joined, lengths = connection.exec_driver_sql(_BODIES, (stream, start, stop)).one()
+        if not lengths:
+            return []
+        ends = accumulate(map(int, lengths.split(",")), initial=0)
+        return [joined[first:end] for first, end in pairwise(ends)]
 
     def claim(self, address: str, nonce: int, revision: str) -> Claim | None:
         with self.guarded(OSError), ExitStack() as held:
@@ -185,7 +200,7 @@ def _insert(connection: Any, table: Table, rows: Rows) -> None:
 
 
 def _for_all(connection: sqlite3.Connection, statement: str, rows: Rows) -> Rows:
-    """Many rows a statement: `executemany` gives up the GIL at each, and a busy thread then keeps it 5 ms."""
+    """Many rows a statement: `executemany` would give up the GIL for each."""
     found = []
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows[start : start + _ROWS_A_STATEMENT]

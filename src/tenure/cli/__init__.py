@@ -36,7 +36,7 @@ def _module(command: str) -> str:
 def _report(error: ClientError) -> None:
     from tenure.report.words import printable
 
-    click.echo(printable("\n".join([str(error), *getattr(error, "__notes__", ())])), err=True)
+    click.echo(printable("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())])), err=True)
 
 
 class _Commands(click.Group):

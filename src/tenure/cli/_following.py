@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from tenure.client import wire
 
 
-def print_logs(parts: Iterable["wire.Log"], *, raw: bool = False) -> None:
-    """Remarks go to standard error, so that standard output is the job's alone."""
+def print_logs(parts: Iterable["wire.Log"], *, raw: bool = False) -> bool:
+    """Whether there was any. Remarks go to standard error, so that standard output is the job's alone."""
     from tenure.report.words import printable
 
     run = None
@@ -20,3 +20,4 @@ def print_logs(parts: Iterable["wire.Log"], *, raw: bool = False) -> None:
         run = part.run
         # Tables need tabs and progress bars need returns, and neither can reach beyond its own line.
         click.echo((part.text if raw else printable(part.text, keep="\t\r")).encode(), nl=False)
+    return run is not None

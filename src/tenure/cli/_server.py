@@ -124,6 +124,8 @@ def request(kind: type[R], /, **fields: Any) -> R:
         cause = first["msg"].removeprefix("String ").removeprefix("Input ")
         if first["type"] == "string_pattern_mismatch":
             cause = f"{first['input'][:60]!r} {_SPELLINGS.get(field, 'holds a control character')}"
+        elif first["type"] == "string_unicode":
+            cause = "it is not valid UTF-8"
         raise click.BadParameter(cause, param=options.get(field)) from None
     except ValueError:
         raise click.UsageError("An argument is not valid UTF-8.") from None

@@ -37,10 +37,11 @@ def command(
       tenure apply terms.yaml --dry-run
       tenure apply contract.yaml --agreed research-1
     """
-    from tenure.client import wire
+    from tenure.client import ClientError, wire
     from tenure.formats.terms import load_terms
     from tenure.formats.writing import contract_yaml, pool_yaml
     from tenure.model.time import to_instant
+    from tenure.report.live import say
     from tenure.report.live_terms import print_plan, terms_file
 
     if show == (path is not None) or (show and (dry_run or agreed or revision is not None)):
@@ -59,7 +60,13 @@ def command(
         revision=revision,
         dry_run=dry_run,
     )
-    plan = client.apply(amendment)
+    try:
+        plan = client.apply(amendment)
+    except ClientError as error:
+        if error.status != 409:
+            raise
+        say(f"Refused: {error}", stderr=True)
+        raise click.exceptions.Exit(1) from None
     answer(client, as_json, plan, lambda: print_plan(plan, dry_run=dry_run))
     if plan.errors:
         raise click.exceptions.Exit(1)

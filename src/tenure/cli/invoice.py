@@ -58,11 +58,15 @@ def command(
         if tenant is None:
             raise click.UsageError("Name a TENANT, or a server by --url, TENURE_URL or TENURE_TOKEN.")
         _from_packet(tenant, source or Path(), form, out, issuer)
-    elif given <= {"period"}:
-        written = server.connect(tenant).invoice_as(form, live["period"], issuer=issuer or None)
+        return
+    client = server.connect(tenant)
+    if client.tenant is None and "close" not in given:
+        raise click.UsageError("Name a TENANT: this token belongs to none.")
+    if given <= {"period"}:
+        written = client.invoice_as(form, live["period"], issuer=issuer or None)
         _write(written, out, for_reading=form == "text")
     else:
-        _manage(server.connect(tenant), as_json, **live)
+        _manage(client, as_json, **live)
 
 
 def _check(given: set[str], tenant: str | None, *, writes: bool) -> None:

@@ -32,7 +32,9 @@ def command(
     client, name = server.about(job, tenant)
     parts = client.logs(name, run=run, worker=worker, follow=follow)
     if not as_json:
-        print_logs(parts, raw=raw)
+        if not print_logs(parts, raw=raw):
+            why = "has written nothing" if client.job(name).runs else "has not started"
+            click.echo(f"Job {name} {why}.", err=True)
         return
     texts: dict[int, list[str]] = {}
     for part in parts:

@@ -14,8 +14,8 @@ def command(server: Server, gpu: str, fence: str | None, as_json: bool) -> None:
 
     \b
     Examples:
-      tenure resolve chassis-1/gpu3 --fence "Fabric manager restarted at 14:02; its queue is empty"
-      tenure resolve chassis-1/gpu3
+      tenure resolve gpu-17 --fence "Fabric manager restarted at 14:02; its queue is empty"
+      tenure resolve gpu-17
     """
     from tenure.client import wire
     from tenure.report.live import say

@@ -7,12 +7,14 @@ from typing import Final, Literal
 
 from tenure.client import wire
 from tenure.client.connection import Call
+from tenure.client.errors import ClientError
 from tenure.client.routes import SLOW, Routes, part
 from tenure.model.statement import State
 
 UNDER_WAY: Final = ("waiting", "running")
 
 _POLL_SECONDS: Final = 0.25
+_NOT_STARTED: Final = wire.Log(text="", run=0, runs=0, offset=0, more=False, live=False)
 
 
 class Client(Routes):
@@ -65,8 +67,13 @@ class Client(Routes):
         """One run's output, in parts; by default the last run's. `follow` goes on until the job ends."""
         path, offset, over = self._own("jobs", name, "logs"), 0, False
         while True:
-            log = self._get(wire.Log, path, run=run, worker=worker, offset=offset)
-            run, offset = log.run or run, log.offset
+            try:
+                log = self._get(wire.Log, path, run=run, worker=worker, offset=offset)
+            except ClientError as error:
+                if not follow or error.code != "no_such_run" or (over and run != 1):
+                    raise
+                log = _NOT_STARTED
+            run, offset = log.run or run or 1, log.offset
             if log.text:
                 yield log
             if log.more:

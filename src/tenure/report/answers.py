@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from tenure.model.answers import Check, Quote
+from tenure.model.refusal import REASONS
 from tenure.model.time import Instant
 from tenure.report.console import console, styled, table, verdict
 from tenure.report.marks import Tone
@@ -38,7 +39,8 @@ def print_check(check: Check) -> None:
 def print_quote(quote: Quote, *, for_job: bool, simulated: bool = True) -> None:
     out = console()
     if not quote.offered:
-        out.print(verdict(Tone.BAD, f"Not offered. {quote.refusal}"))
+        said = f"Not offered: {reason}." if (reason := _withheld(quote)) else f"Not offered. {quote.refusal}"
+        out.print(verdict(Tone.BAD, said))
         if quote.earliest:
             out.print(f"  The earliest window of that length that fits is {_window(*quote.earliest)}.")
         elif not for_job:
@@ -53,6 +55,11 @@ def print_quote(quote: Quote, *, for_job: bool, simulated: bool = True) -> None:
     out.print(table("", "", rows=[*(_job_start if for_job else _reserved_start)(quote), *_terms(quote)]))
     if for_job and simulated:
         out.print(styled("Simulated: the pool is as the scenario leaves it at that time.", "dim"))
+
+
+def _withheld(quote: Quote) -> str | None:
+    """The reason alone, where a tenant is not told its details."""
+    return REASONS[quote.refusal.reason] if quote.refusal and quote.refusal.withheld else None
 
 
 def _window(opens: Instant, closes: Instant | None) -> str:
@@ -70,7 +77,9 @@ def _job_start(quote: Quote) -> Iterator[tuple[str, str]]:
         yield "Estimate", "none: what is in its way has no limit"
     elif quote.estimate != quote.promised:
         yield "Estimate", f"{moment(quote.estimate)}, if runs last to their limits and nothing else arrives"
-    if quote.refusal:
+    if reason := _withheld(quote):
+        yield "Waits as", reason
+    elif quote.refusal:
         yield "Waits for", f"{quote.refusal.needed}; found {quote.refusal.found}"
 
 

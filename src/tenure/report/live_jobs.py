@@ -23,6 +23,14 @@ _STYLES: Final = {
     "waiting": "yellow",
     **dict.fromkeys(("rejected", "failed", "expired", "refused"), "red"),
 }
+_STATES: Final = {
+    "waiting": "is submitted",
+    "finished": "has finished, and its result awaits acceptance",
+    "accepted": "has finished, and its result is accepted",
+    "rejected": "has finished, and its result is rejected",
+    "failed": "has failed. `tenure logs` and `tenure why` say more",
+    "expired": "has expired",
+}
 _REASONS: Final = {str(reason): said for reason, said in REASONS.items()}
 
 
@@ -30,7 +38,8 @@ def print_jobs(jobs: Sequence[wire.JobSummary], *, of_all: bool, more: bool) -> 
     if not jobs:
         say("No jobs.")
         return
-    listed = table("Job", "Class", figures("GPUs"), "State", Column("Submitted, UTC", no_wrap=True), "Note")
+    note = "Note" if any(map(_note, jobs)) else ""
+    listed = table("Job", "Class", figures("GPUs"), "State", Column("Submitted, UTC", no_wrap=True), note)
     for job in jobs:
         name = f"{job.tenant}/{job.name}" if of_all else job.name
         listed.add_row(name, job.service_class, _size(job), _state(job), when(job.submitted), _note(job))
@@ -44,11 +53,11 @@ def print_state(job: wire.JobSummary, *, stderr: bool = False) -> None:
     if job.state == "refused" and job.refusal:
         say(verdict(Tone.BAD, f"Job {job.name} is refused."), _refusal(job.refusal), stderr=stderr)
         return
-    note = f": {_because(job.refusal)}" if job.state == "waiting" and job.refusal else ""
-    if job.state == "finished":
-        note = ", and awaits acceptance"
-    verb = "has" if job.state in ("finished", "failed", "expired") else "is"
-    say(Text.assemble(styled(f"Job {job.name} {verb} "), _state(job), styled(f"{note}.")), stderr=stderr)
+    if job.state == "waiting" and job.refusal:
+        said = f"is submitted, and waits: {_because(job.refusal)}"
+    else:
+        said = _STATES.get(job.state, f"is {job.state}")
+    say(styled(f"Job {job.name} {said}.", _STYLES.get(job.state, "")), stderr=stderr)
 
 
 def print_job(job: wire.Job) -> None:
@@ -147,5 +156,5 @@ def _because(refusal: wire.Refusal) -> str:
 def _refusal(refusal: wire.Refusal) -> Table:
     because = ("Because", f"{_because(refusal)} ({refusal.reason})")
     if refusal.found == WITHHELD:
-        return facts(because, ("Details", "withheld, as they tell of other tenants"))
+        return facts(because, ("Details", "withheld, as they tell of the pool or of other tenants"))
     return facts(because, ("Needed", refusal.needed), ("Found", refusal.found), ("Clause", refusal.clause))

@@ -63,9 +63,7 @@ def print_reservations(reservations: Sequence[wire.Reservation]) -> None:
     if not reservations:
         say("No reservations.")
         return
-    listed = table(
-        "Reservation", "Class", figures("Blocks"), figures("GPUs each"), "From, UTC", "Until", "Of"
-    )
+    listed = table("Reservation", "Class", figures("Blocks"), figures("GPUs each"), "From, UTC", "Until", "")
     for each in reservations:
         needs = (
             each.model,

@@ -67,7 +67,7 @@ def _unfinished(leader: Leader, name: str) -> JobState:
         return job
     journal = leader.journal
     if any(each.name == name for each in journal.batch.changes) or journal.ledger.job(name):
-        raise RejectedError("conflict", "job_is_over", "it is already over")
+        raise RejectedError("conflict", "job_is_over", "the job is already over")
     raise no_such_job()
 
 
@@ -123,7 +123,7 @@ def logs(
         return wire.Log(text="", run=0, runs=0, offset=0, more=False, live=False)
     run = len(grants) if run is None else run
     if not 1 <= run <= len(grants):
-        raise RejectedError("missing", "no_such_run", f"the job has had {len(grants)}, numbered from 1")
+        raise RejectedError("missing", "no_such_run", f"no such run: the job has had {len(grants)}")
     live = live and run == len(grants)
     if not (log := driver.logs(grants[run - 1], worker, offset, limit)):
         raise RejectedError("missing", "no_such_log", "that run's log is not kept on this machine")

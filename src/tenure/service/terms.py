@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from msgspec.structs import asdict, replace
 
 from tenure.client import wire
+from tenure.formats.spelling import listed
 from tenure.formats.writing import contract_yaml, flat_terms, pool_yaml
 from tenure.model import events as e
 from tenure.model.answers import Finding
 from tenure.model.contract import Contract, Reservation
 from tenure.model.pool import Pool
-from tenure.model.time import Instant, to_datetime
+from tenure.model.time import Instant, or_forever, to_datetime
 from tenure.service.amendments import examine
 from tenure.service.calls import RejectedError
 from tenure.service.leader import Leader
@@ -61,6 +62,7 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
             "conflict", "stale_revision", f"the terms have changed: this is revision {state.revision}"
         )
     pool = old.pool if asked.pool is None else pool
+    named = {each.name for each in contract.reservations} | set(asked.agreed)
     contract, errors = merged(
         old.contract, old.contract if asked.contract is None else contract, asked.agreed, state.now
     )
@@ -80,6 +82,11 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
     errors += [Finding("driver", "pool", each) for each in leader.driver.objections(pool)]
     found, warnings = examine(leader.engine, state, event)
     errors += found
+    if kept := [
+        r.name for r in contract.reservations if r.name not in named and or_forever(r.closes) > state.now
+    ]:
+        said = f"Reservations that are left out stay sold: {listed(kept)}. To end one, name it with --agreed."
+        warnings = [*warnings, Finding("promised", "tenants", said)]
     if applied := bool(changes) and not errors and not asked.dry_run:
         leader.amend(event)
     return wire.Plan(

@@ -16,8 +16,9 @@ from tests.servers.process import wait_for
 TERMS = """
 pool:
   hosts: [{name: "h[1-12]", gpus: 4, model: H100}]
-  prerequisites: [{name: "sealed/100%", hosts: [h12]}]
+  prerequisites: [{name: "sealed/100%", hosts: [h12]}, {name: plain, hosts: [h12]}]
 contract:
+  data: {open: {}}
   classes:
     spot: &spot
       start: best-effort

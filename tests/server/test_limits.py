@@ -117,6 +117,14 @@ def test_headers_are_limited_even_if_they_never_end(start):
     assert last_words(connection) == (431, "headers_too_large")
 
 
+def test_a_trailer_is_no_header(shared):
+    connection, trailer = shared.connect(), f"Authorization: Bearer {shared.token('operator').secret}"
+    connection.sendall(
+        f"{head(shared, (), JOBS, 'Transfer-Encoding: chunked')}0\r\n{trailer}\r\n\r\n".encode()
+    )
+    assert connection.recv(12) == b"HTTP/1.1 401"
+
+
 def test_what_is_not_http_gets_a_problem(shared):
     connection = shared.connect()
     connection.sendall(b"hello\r\n\r\n")

@@ -16,6 +16,7 @@ from tenure.drivers.local import LocalDriver
 from tenure.drivers.nvml import EmulatedGpus
 from tenure.evidence.keys import signing_key
 from tenure.ledger import Ledger
+from tenure.ledger.rows import LedgerUnavailableError
 from tenure.server.logs import JsonLines
 from tenure.service.service import Service
 from tests.server.live import JOB, api_over, code, submit
@@ -83,6 +84,16 @@ def test_a_standby_is_healthy_but_not_ready_and_reports_nothing_of_the_pool(stan
     assert [
         name for name in found if not name.startswith(("process_", "tenure_http_", "tenure_commit_"))
     ] == []
+
+
+def test_a_token_that_cannot_be_checked_lets_nobody_in(api, monkeypatch):
+    def down(_):
+        raise LedgerUnavailableError("password=hunter2")
+
+    monkeypatch.setattr(api.service.ledger, "token", down)
+    reply = api.client("operator").get("/v1/status")
+    assert code(reply) == (503, "standby")
+    assert "hunter2" not in reply.text
 
 
 def test_a_service_that_has_stopped_is_unhealthy(api):

@@ -1,11 +1,15 @@
 """The document, and the server against it. TENURE_FUZZ_EXAMPLES and TENURE_FUZZ_SEED make a longer run."""
 
+import json
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from tests.server.issuer import issuing
 from tests.server.live import submit
 
 # Real names, most of the time, so that requests get past a 404 and into the service.
@@ -15,13 +19,24 @@ tenant.values = ["a", "b"]
 job.values = ["done"]
 class.values = ["spot", "firm", "judged"]
 host.values = ["h1", "h12"]
+prerequisite.values = ["plain"]
+data.values = ["open"]
+slice.values = ["1g.10gb"]
+time.values = ["2040-01-01T00:00:00Z", "2041-01-01T00:00:00Z"]
+period.values = [1, 2]
 length.values = ["1s", "1h", "0s", "36500d"]
 
 [parameters]
 "path.tenant" = { dictionary = "tenant", probability = 0.9 }
 "path.name" = { dictionary = "job", probability = 0.7 }
 "path.host" = { dictionary = "host", probability = 0.7 }
+"path.prerequisite" = { dictionary = "prerequisite", probability = 0.7 }
+"path.period" = { dictionary = "period", probability = 0.7 }
 "body.class" = { dictionary = "class", probability = 0.9 }
+"body.data" = { dictionary = "data", probability = 0.9 }
+"body.slice" = { dictionary = "slice", probability = 0.9 }
+"body.from" = { dictionary = "time", probability = 0.7 }
+"body.until" = { dictionary = "time", probability = 0.7 }
 "body.limit" = { dictionary = "length", probability = 0.7 }
 "body.expires_in" = { dictionary = "length", probability = 0.7 }
 """
@@ -48,10 +63,27 @@ def test_the_manual_lists_every_route_with_its_action(shared):
     assert listed == {(each.method, each.path, each.rule.action) for each in shared.server.app.routes}
 
 
-def test_schemathesis_finds_no_500_and_nothing_undocumented(api, tmp_path, monkeypatch):
-    token, submit_as_asked = api.token("operator"), api.service.submit
-    submit(api.bearing(token.secret), name="done", until="finished", **{"class": "judged"})
-    api.bearing(token.secret).post("/v1/periods/close")
+def without_keys(document):
+    """The fuzzer repeats its few favourite keys, and most changes would get no further than `key_reused`."""
+    for operation in (each for methods in document["paths"].values() for each in methods.values()):
+        operation["parameters"] = [each for each in operation["parameters"] if each["in"] != "header"]
+    return json.dumps(document)
+
+
+@pytest.fixture
+def signed_in(start, tmp_path):
+    """By OIDC, since the fuzzer would find a token of our own in the list, and revoke it."""
+    (tmp_path / "open.cedar").write_text("permit (principal, action, resource);")
+    with issuing() as issuer:
+        api = start(oidc=issuer.settings(), access_rules=tmp_path / "open.cedar")
+        yield api, issuer.token(sub="ann", tenure_role="operator", exp=1 << 32)
+
+
+def test_schemathesis_finds_no_500_and_nothing_undocumented(signed_in, tmp_path, monkeypatch):
+    api, token = signed_in
+    submit_as_asked = api.service.submit
+    submit(api.bearing(token), name="done", until="finished", **{"class": "judged"})
+    api.bearing(token).post("/v1/periods/close")
 
     async def submit_harmlessly(who, tenant, job):
         """The driver is real, and must not run whatever the fuzzer happens to spell."""
@@ -61,9 +93,11 @@ def test_schemathesis_finds_no_500_and_nothing_undocumented(api, tmp_path, monke
 
     monkeypatch.setattr(api.service, "submit", submit_harmlessly)
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
+    (tmp_path / "openapi.json").write_text(without_keys(api.client().get("/openapi.json").json()))
     examples = os.environ.get("TENURE_FUZZ_EXAMPLES")
     options = {
-        "--header": f"Authorization: Bearer {token.secret}",
+        "--url": api.url,
+        "--header": f"Authorization: Bearer {token}",
         "--checks": CHECKS,
         "--phases": "coverage,fuzzing" if examples else "fuzzing",
         "--max-examples": examples or "10",
@@ -73,12 +107,15 @@ def test_schemathesis_finds_no_500_and_nothing_undocumented(api, tmp_path, monke
         # A stream never ends.
         "--exclude-path-regex": "/stream$",
     }
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json", "--no-color"]
+    command = [sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", "--no-color"]
     command += [f"{name}={value}" for name, value in options.items()]
     done = subprocess.run(
         command, cwd=tmp_path, env=os.environ | {"no_proxy": "*"}, capture_output=True, text=True
     )
-    print(done.stdout, done.stderr)
+    print(
+        done.stdout,
+        done.stderr,
+        *re.findall("tenure_http_requests_total.*\n", api.bearing(token).get("/metrics").text),
+    )
     assert done.returncode == 0
-    assert api.service.leads
-    assert api.bearing(token.secret).get("/v1/whoami").status_code == 200
+    assert api.bearing(token).get("/v1/status").json()["epoch"] == 1, "the leader never failed"

@@ -44,6 +44,8 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._held_bytes = 0
         super().on_headers_complete()
+        # Uvicorn would add a chunked body's trailers to the headers, after those that a proxy vouches for.
+        self.headers = []
 
     def on_body(self, body: bytes) -> None:
         self._held_bytes = 0

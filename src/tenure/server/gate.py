@@ -75,7 +75,7 @@ class Gate:
                 problem = ProblemError(500, "internal", "the server failed; its log says why")
             visit.noted["problem"] = problem.code
             if problem.status in (401, 403):
-                visit.noted["cause"] = problem.causes[0]
+                visit.noted["cause"] = problem.causes[0][:500]
             await problem.response()(scope, receive, answer)
 
     async def _admit(self, scope: Scope, visit: Visit) -> None:

@@ -45,4 +45,6 @@ def log_to_stderr() -> None:
         handler.setFormatter(JsonLines())
         root.addHandler(handler)
         logging.getLogger("tenure").setLevel(logging.INFO)
+        # It warns of each malformed request, with which a stranger could fill the log.
+        logging.getLogger("uvicorn").setLevel(logging.ERROR)
         logging.captureWarnings(True)

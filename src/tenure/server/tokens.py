@@ -6,6 +6,7 @@ import hmac
 import re
 import secrets
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final, TypeVar
 
 from tenure.client import wire
@@ -46,6 +47,8 @@ class Tokens:
         self._seen: dict[str, tuple[TokenRow, Instant]] = {}
         self._reading: dict[str, asyncio.Task[TokenRow | None]] = {}
         self._revoked: set[str] = set()
+        # Its own threads, or a few packets under way would hold up everyone's requests.
+        self._readers = ThreadPoolExecutor(2, "tokens")
 
     def first(self) -> str | None:
         """The secret of an operator's token, if the ledger never had a token."""
@@ -102,7 +105,7 @@ class Tokens:
     async def _read_row(self, token_id: str) -> TokenRow | None:
         began = self._clock()
         try:
-            if row := await asyncio.to_thread(self._ledger.token, token_id):
+            if row := await asyncio.wrap_future(self._readers.submit(self._ledger.token, token_id)):
                 self._seen[token_id] = row, began
             return row
         finally:

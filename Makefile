@@ -56,11 +56,12 @@ test: lint
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.simulation.soak 20000
+	TENURE_LIVE_SEEDS=1000 TENURE_KILLS=50 $(BIN)/pytest -n auto tests/simulation/test_live.py tests/service/test_failures.py
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/traces.py $(TRACES)
 	@for name in reclaim hopeless growth scale; do $(BIN)/python benchmarks/allocator.py $$name || exit; done
-	@for name in loading accounting audit survey; do $(BIN)/python benchmarks/$$name.py || exit; done
+	@for name in loading accounting audit survey ledger serve; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --all-extras --group dev pyproject.toml \

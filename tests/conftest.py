@@ -20,14 +20,15 @@ def real_data():
 
 @pytest.fixture(autouse=True)
 def _own_config_folder(tmp_path_factory, monkeypatch):
-    """No test touches the user's own signing key."""
+    """No test touches the user's own signing key or ledger."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
 
 
 @pytest.fixture(autouse=True)
 def _no_server_of_the_users(monkeypatch):
-    for name in ("TENURE_URL", "TENURE_TOKEN", "TENURE_TOKEN_FILE", "TENURE_CA"):
-        monkeypatch.delenv(name, raising=False)
+    for name in ("URL", "TOKEN", "TOKEN_FILE", "CA", "STATE", "DATABASE", "SIGNING_KEY"):
+        monkeypatch.delenv(f"TENURE_{name}", raising=False)
 
 
 @pytest.fixture

@@ -262,7 +262,7 @@ class Jobs:
         story, run = self._running(event.job, number)
         ended = event.ended
         story.cut(run, event.at)
-        story.run, run.end, run.ended = None, event.at, ended
+        story.run, run.end, run.ended, run.exit_code = None, event.at, ended, event.exit_code
         run.events += (number,)
         self._load.held -= run.gpus
         if self._lending:

@@ -99,6 +99,7 @@ def record_of(story: Story, lines: tuple[InvoiceLine, ...]) -> JobRecord:
                 run.topology_verdict,
                 run.preemption_verdict,
                 run.events,
+                run.exit_code,
             )
         )
     return JobRecord(

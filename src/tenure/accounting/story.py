@@ -71,6 +71,7 @@ class OpenRun(Struct):
     stopped_for: Cause | None = None
     end: Instant | None = None
     ended: Ending | None = None
+    exit_code: int | None = None
     goes_on: bool = False
     """Its process is that of the run before, which was promoted or demoted."""
     blame: Blame | None = None

@@ -129,7 +129,12 @@ class Admission:
             return None
         screening, clause = self.screen(want), f"classes.{want.terms.name}.topology"
         if sum(len(each.hosts) for each in screening) == len(self.capacity.bins):
-            found = "; ".join(f"{_first(each.hosts)}: {each.reason}" for each in screening) or "no hosts"
+            # The screening names the hosts. This names none, so that a tenant may be told it.
+            found = (
+                "that each fails one: " + "; ".join(each.reason for each in screening)
+                if screening
+                else "no hosts"
+            )
             return Refusal(Reason.NO_ELIGIBLE_HOST, clause, "a host that passes every rule", found)
         if covered:
             return None
@@ -174,7 +179,3 @@ def describe(want: Want) -> str:
     sizes = " + ".join(map(str, workers)) if workers[0] != workers[-1] else f"{len(workers)} x {workers[0]}"
     domain = f" in one {' and one '.join(want.needs.levels)}" if want.needs.levels else ""
     return f"{sizes} {device}s{domain}"
-
-
-def _first(hosts: tuple[str, ...]) -> str:
-    return hosts[0] + (f" and {len(hosts) - 1} more" if hosts[1:] else "")

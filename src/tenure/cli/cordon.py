@@ -27,4 +27,6 @@ def command(server: Server, host: str, reason: str | None, undo: bool, as_json: 
     said = f"Host {found.name} {'is open to' if found.cordoned is None else 'takes no'} new work."
     if found.held and not undo:
         said += f" Still running there: {words.some(list(dict.fromkeys(found.held.values())))}."
+    for risk in () if undo else client.status().at_risk:
+        said += f"\nAt risk: {risk.job or f'reservation {risk.reservation}'}: {risk.cause}."
     answer(client, as_json, found, lambda: say(said))

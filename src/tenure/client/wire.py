@@ -125,6 +125,9 @@ class Run(Answer):
     model: str | None
     gpus: dict[str, list[str]] | None
     ended: str | None
+    exit_code: int | None = Field(
+        default=None, description="Where it failed by itself; negative for a signal."
+    )
     promises: dict[str, str | None]
     stages: list[Stage]
     spans: list[Span]

@@ -39,6 +39,7 @@ class Exited(_Message, frozen=True):
     """Its own word, if it ran to its end."""
     killed_by: Literal["hardware", "lease", "notice", "limit"] | None = None
     """Its host failed, or in the leader's absence its host enforced a lease, a notice or a limit."""
+    code: int | None = None
 
 
 class Warned(_Message, frozen=True):

@@ -17,10 +17,10 @@ class Risk(NamedTuple):
 
 
 def risks(state: State, allocator: Allocator) -> list[Risk]:
-    return [*_reservations(state, allocator), *_starts(state, allocator)]
+    return [*reservations_at_risk(state, allocator), *_starts(state, allocator)]
 
 
-def _reservations(state: State, allocator: Allocator) -> Iterator[Risk]:
+def reservations_at_risk(state: State, allocator: Allocator) -> Iterator[Risk]:
     blocked = allocator.rounds.windows.blocked()
     for pledge in allocator.booking.pledges:
         own = blocks_of(pledge).reservation
@@ -39,7 +39,7 @@ def _starts(state: State, allocator: Allocator) -> Iterator[Risk]:
         else:
             deadline = FOREVER if job.run or job.promised is None else job.promised
         hold = ticket.hold
-        if deadline < FOREVER and not (hold and max(state.now, hold.ready_by) <= deadline):
+        if deadline < FOREVER and not (hold and max(state.now, hold.starts, hold.ready_by) <= deadline):
             cause = "has passed" if deadline < state.now else "cannot be met as things stand"
             reservation = due.blocks.reservation.name if due else None
             yield Risk(

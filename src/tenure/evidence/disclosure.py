@@ -3,6 +3,12 @@
 So what a tenant has been told never depends on what it does later, and its stream only ever grows.
 """
 
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import fields
+
 from tenure.evidence.tenant_terms import Used, plain_host, tenant_terms
 from tenure.model.contract import Contract
 from tenure.model.events import JobSubmitted, RunStarted, TermsApplied
@@ -10,6 +16,7 @@ from tenure.model.pool import Pool
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL
 from tenure.terms.eligibility import Site
 
+_fields = cache(fields)
 _DISCLOSED = "disclosure"
 """Stands for an author where nothing changed but how much the tenant is shown."""
 
@@ -50,4 +57,14 @@ def _difference(
     if before == after:
         return None
     pool, contract = after[0] if after[0] != before[0] else None, after[1] if after[1] != before[1] else None
-    return TermsApplied(event.at, event.by, pool, contract, agreed=event.agreed)
+    return TermsApplied(event.at, event.by, _settled(pool), _settled(contract), agreed=event.agreed)
+
+
+def _settled(value: Any) -> Any:
+    """msgspec leaves out a default only if it is that very object, so equal terms could differ in bytes."""
+    if isinstance(value, Struct):
+        own = ((each, getattr(value, each.name)) for each in _fields(type(value)))
+        return type(value)(**{each.name: _settled(has) for each, has in own if has != each.default})
+    if isinstance(value, dict):
+        return {key: _settled(each) for key, each in value.items()}
+    return tuple(map(_settled, value)) if isinstance(value, tuple) else value

@@ -12,11 +12,13 @@ from tenure.model.refusal import WITHHELD, Reason, Refusal
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL, amended
 from tenure.terms.eligibility import Site
 
-# These compare a job with its tenant's own terms. The others describe what else is in the pool.
+# These compare a job with its tenant's own terms or an empty pool. The others tell what else is in it.
 _OWN_REASONS: Final = frozenset(
     {
         Reason.CLASS_NOT_ALLOWED,
         Reason.NOT_COVERED,
+        Reason.NO_ELIGIBLE_HOST,
+        Reason.NEVER_FITS,
         Reason.TENANT_CAP,
         Reason.WINDOW_NOT_OPEN,
         Reason.RESERVATION_FULL,

@@ -15,7 +15,7 @@ from tenure.ledger.backup_file import Chunk, Events, Jobs, Lines, Replies, Setti
 from tenure.ledger.ledger import SIZES
 from tenure.ledger.location import open_database
 from tenure.ledger.migrations import migrate, require_current
-from tenure.ledger.rows import WHOLE
+from tenure.ledger.rows import KEY, RUNS, WHOLE
 from tenure.ledger.schema import EVENTS, JOBS, LEADER, LINES, REPLIES, SETTINGS, TOKENS, given
 from tenure.model.errors import InputError, Problem
 from tenure.model.time import Instant
@@ -29,8 +29,6 @@ TABLES: Final[dict[type[Chunk], Table]] = {
     Events: EVENTS,
 }
 _ROWS_A_CHUNK: Final = 1000
-# It names one machine's `runs` folder, and would keep the restored ledger from being led on another.
-_RUNS: Final = "runs"
 
 Progress: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 """Given the amount of work, it yields a function to call with each amount done."""
@@ -103,8 +101,12 @@ def _private(path: Path) -> Iterator[IO[bytes]]:
         os.close(folder)
 
 
-def restore(location: str | Path, path: Path, progress: Progress = _unwatched) -> Contents:
+def restore(
+    location: str | Path, path: Path, progress: Progress = _unwatched, *, new_key: bool = False
+) -> Contents:
     """Into an empty ledger, in one transaction."""
+    # The runs are one machine's, and would keep the restored ledger from being led on another.
+    dropped = (RUNS, KEY) if new_key else (RUNS,)
     with path.open("rb") as file:
         reader = backup_file.Reader(file, str(path))
         with closing(open_database(location)) as database:
@@ -120,7 +122,7 @@ def restore(location: str | Path, path: Path, progress: Progress = _unwatched) -
                 done = 0
                 for chunk in reader.chunks():
                     if isinstance(chunk, Settings):
-                        chunk.rows = [row for row in chunk.rows if row[0] != _RUNS]
+                        chunk.rows = [row for row in chunk.rows if row[0] not in dropped]
                     database.insert(connection, TABLES[type(chunk)], chunk.rows)
                     contents.count(chunk)
                     advance(reader.position - done)

@@ -8,6 +8,11 @@ from tenure.model.time import Instant
 WHOLE: Final = ""
 """The stream of all events. Each tenant has one more, under its own name, with what it may see of them."""
 
+RUNS: Final = "runs"
+"""The setting that names where the ledger's runs are found."""
+KEY: Final = "key"
+"""The setting that names the key which signs its heads."""
+
 
 class EventRow(NamedTuple):
     stream: str

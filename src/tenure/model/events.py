@@ -267,6 +267,8 @@ class RunEnded(_Event, frozen=True, tag="run_ended"):
     ended: Ending
     suspended: Duration = 0
     """How long another scheduler kept the run paused on its GPUs, at times that it did not record."""
+    exit_code: int | None = None
+    """Where a live run failed by itself. Negative for a signal."""
 
 
 class JobJudged(_Event, frozen=True, tag="job_judged"):

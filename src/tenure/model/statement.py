@@ -92,6 +92,7 @@ class Run(Struct, frozen=True, gc=False):
     """None unless it was preempted."""
     events: tuple[int, ...]
     """Its start, then any notice, stop and end. Progress reports lie between the first and the last."""
+    exit_code: int | None = None
 
 
 class BrokenPromise(Struct, frozen=True, gc=False):
@@ -289,3 +290,5 @@ class Statement(Struct, frozen=True, kw_only=True):
     effects: tuple[Effect, ...]
     invoices: tuple[Invoice, ...]
     """One for each tenant, in the contract's order."""
+    period: int | None = None
+    """Its number, if this is one billing period of a live service."""

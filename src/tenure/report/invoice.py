@@ -76,7 +76,7 @@ def cited(line: InvoiceLine) -> str:
 
 def grounds(line: InvoiceLine) -> str:
     """Its clause and its events, where it has them."""
-    return "; ".join(filter(None, (line.clause, line.events and f"events {cited(line)}")))
+    return "; ".join(filter(None, (line.clause, f"events {cited(line)}" if line.events else "")))
 
 
 def _what(line: InvoiceLine) -> str:

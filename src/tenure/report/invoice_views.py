@@ -40,7 +40,8 @@ def print_invoice(statement: Statement, invoice: Invoice) -> None:
 
 
 def _show(out: Console, statement: Statement, invoice: Invoice) -> None:
-    out.print(styled(f"Invoice for {invoice.tenant}, {period(statement)}", "bold"))
+    numbered = f", period {statement.period}" if statement.period else ""
+    out.print(styled(f"Invoice for {invoice.tenant}{numbered}, {period(statement)}", "bold"))
     out.print(provenance(statement.provenance))
     if not statement.closed:
         out.print(styled("The period is still open, so this invoice may change.", "yellow"))

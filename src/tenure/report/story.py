@@ -135,6 +135,8 @@ class Stories:
             case ev.RunEnded():
                 self._running.pop(event.job, None)
                 text = _ENDINGS[event.ended]
+                if code := event.exit_code:
+                    text += f" Its exit code was {code}." if code > 0 else f" Signal {-code} ended it."
             case ev.JobWaiting():
                 text = f"Waiting: {explain(event.refusal)}"
                 text += "" if event.estimate is None else f" {estimate(event.estimate)}"

@@ -6,7 +6,7 @@ the allocator can tell whether everything still fits around the runs that stand.
 
 from tenure.engine.check import check
 from tenure.engine.engine import Engine
-from tenure.engine.risks import risks
+from tenure.engine.risks import reservations_at_risk, risks
 from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.model import events as e
@@ -62,8 +62,10 @@ class Trial:
             for ticket in waiting
             if ticket.job.name not in self._stranded and (refusal := engine.allocator.objection(ticket))
         ]
+        # A due job takes a block even where there was no room for it, so look before the step as well.
+        before = list(reservations_at_risk(state, engine.allocator))
         events = engine.step(state.now)[0]
-        for risk in risks(state, engine.allocator):
+        for risk in dict.fromkeys([*before, *risks(state, engine.allocator)]):
             if risk[:3] not in self._at_risk:
                 subject = f"Job {risk.job}" if risk.job else f"Reservation {risk.reservation}"
                 errors.append(Finding("at_risk", f"tenants.{risk.tenant}", f"{subject}: {risk.cause}."))

@@ -94,7 +94,7 @@ def as_answer(part: Draft, invoice: Invoice) -> wire.Invoice:
 def as_statement(so_far: Statement, part: Draft, invoice: Invoice) -> Statement:
     span = part.summary.period
     start, end = to_instant(span.start), to_instant(span.end)
-    return replace(so_far, start=start, end=end, closed=span.closed, invoices=(invoice,))
+    return replace(so_far, start=start, end=end, closed=span.closed, period=span.number, invoices=(invoice,))
 
 
 def correct(leader: Leader, by: str, tenant: str, number: int, asked: wire.Correction) -> wire.InvoiceSummary:

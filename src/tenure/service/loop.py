@@ -10,16 +10,16 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, Final
 
 from tenure.drivers.protocol import Driver, Seen
 from tenure.engine.authority import LEDGER
 from tenure.engine.messages import PrerequisiteSeen
 from tenure.ledger import Lease, Ledger
-from tenure.ledger.rows import DeposedError, LedgerUnavailableError, Snapshot
+from tenure.ledger.rows import DeposedError, LedgerUnavailableError
 from tenure.model.events import Standing
-from tenure.model.time import DAY, SECOND, wall_clock
+from tenure.model.time import SECOND, wall_clock
 from tenure.service.asks import Answers, Ask
 from tenure.service.calls import UnavailableError
 from tenure.service.journal import Journal
@@ -28,16 +28,14 @@ from tenure.service.periods import Cadence
 from tenure.service.prerequisites import Prerequisites
 from tenure.service.records import Records
 from tenure.service.snapshots import Snapshots
+from tenure.service.upkeep import Upkeep
 
-KEYS_LAST: Final = 7 * DAY
 _TICK_S: Final = 0.05
 _BEAT_S: Final = 0.5
 _STANDBY_S: Final = 0.25
 _AFTER_A_FAILURE_S: Final = 1.0
 _MOST_AT_ONCE: Final = 200
 _MOST_QUEUED: Final = 10_000
-_SNAPSHOT_EVERY: Final = 25_000
-"""Events, at the least. A snapshot costs in proportion to the jobs that are not over."""
 
 _log = logging.getLogger(__name__)
 
@@ -122,12 +120,14 @@ class Loop:
         return None
 
     def _lead(self, lease: Lease, records: Records) -> None:
-        self._driver.open(self._woken.set)
-        records.catch_up(self._ledger)
-        self._begin(journal := Journal(self._ledger, lease, records))
+        upkeep = Upkeep(lease, self._snapshots, self._snapshot_at)
         with closing(Prerequisites(self._driver, self._woken.set)) as prerequisites:
-            leader = Leader(journal, self._driver, prerequisites, self._cadence, self._unrecorded)
-            self._beat_at = self._tidied_at = float("-inf")
+            with upkeep.showing_life():
+                self._driver.open(self._woken.set)
+                records.catch_up(self._ledger)
+                self._begin(journal := Journal(self._ledger, lease, records))
+                leader = Leader(journal, self._driver, prerequisites, self._cadence, self._unrecorded)
+            self._beat_at = float("-inf")
             self._commit(leader)
             self.leader, self._unrecorded = leader, []
             self.has_a_role.set()
@@ -137,7 +137,7 @@ class Loop:
                     self._woken.wait(min(_TICK_S, max(0, leader.next_wake() - wall_clock()) / SECOND))
                 self._woken.clear()
                 self._turn(leader)
-                self._tidy(lease, records, leader)
+                upkeep.after_a_turn(leader)
 
     def _step_down(self, lease: Lease) -> None:
         with self._lock:
@@ -148,8 +148,7 @@ class Loop:
             if ask.answer.set_running_or_notify_cancel():
                 ask.answer.set_exception(UnavailableError(self._unavailable.cause))
         self._driver.close()
-        with suppress(LedgerUnavailableError, DeposedError):
-            lease.release()
+        lease.release()
 
     def _turn(self, leader: Leader) -> None:
         asks = [self._asks.popleft() for _ in range(min(len(self._asks), _MOST_AT_ONCE))]
@@ -176,20 +175,3 @@ class Loop:
         if began - self._beat_at >= _BEAT_S:
             self._beat_at = began
             self._driver.renew()
-
-    def _tidy(self, lease: Lease, records: Records, leader: Leader) -> None:
-        if records.size - self._snapshot_at >= max(_SNAPSHOT_EVERY, 2 * len(records.state.jobs)):
-            # A snapshot may not be ahead of the horizon.
-            self._commit(leader)
-            self._snapshot_at, snapshot = records.size, self._snapshots.of(records)
-            threading.Thread(target=_save, args=(lease, snapshot), name="snapshot", daemon=True).start()
-        if time.monotonic() - self._tidied_at >= 600:
-            self._tidied_at = time.monotonic()
-            lease.forget_replies(records.state.now - KEYS_LAST)
-
-
-def _save(lease: Lease, snapshot: Snapshot) -> None:
-    try:
-        lease.save_snapshot(snapshot)
-    except (LedgerUnavailableError, DeposedError) as error:
-        _log.warning("a snapshot was not saved", extra={"cause": str(error)})

@@ -1,7 +1,5 @@
 """Opening a new ledger, and making sure that an old one is this server's to lead."""
 
-from typing import Final
-
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from tenure.drivers.protocol import Driver
@@ -9,7 +7,7 @@ from tenure.engine.outbox import Outbox
 from tenure.engine.state import State
 from tenure.evidence.keys import fingerprint
 from tenure.ledger import Ledger
-from tenure.ledger.rows import WHOLE
+from tenure.ledger.rows import KEY, RUNS, WHOLE
 from tenure.model import events as e
 from tenure.model.answers import Finding
 from tenure.model.contract import Contract
@@ -21,9 +19,6 @@ from tenure.service.amendments import examine
 from tenure.service.journal import Journal
 from tenure.service.sold import merged
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL
-
-RUNS: Final = "runs"
-"""The setting that names where the ledger's runs are found."""
 
 
 def opened(ledger: Ledger) -> e.Opened | None:
@@ -60,8 +55,8 @@ class Opening:
                 "Replicas of the local driver share one machine and --state. To move, back up and restore."
             )
             raise InputError(Problem("this ledger's runs are elsewhere, and would be taken for gone", remedy))
-        if ledger.settle("key", own := fingerprint(key.public_key())) != own:
-            remedy = "Put its signing-key.pem back. Tenants could not check its heads under another."
+        if ledger.settle(KEY, own := fingerprint(key.public_key())) != own:
+            remedy = "Put its signing-key.pem back. If that is lost, back up, and restore with --new-key."
             raise InputError(Problem("this ledger was signed with another key", remedy))
 
     def _check_terms(self) -> None:

@@ -71,7 +71,10 @@ def job_document(job: JobRecord, its_summary: dict[str, Any]) -> dict[str, Any]:
     return {
         **its_summary,
         **{key: whole[key] for key in ("due", "judged_by", "stages")},
-        "runs": [run | {"reservation": short(run["reservation"], tenant)} for run in whole["runs"]],
+        "runs": [
+            said | {"reservation": short(run.reservation, tenant), "exit_code": run.exit_code}
+            for said, run in zip(whole["runs"], job.runs, strict=True)
+        ],
         "broken": [document.broken_document(each) for each in job.broken],
         "lines": [line_document(each, tenant) for each in job.lines],
     }

@@ -222,7 +222,8 @@ class Term:
 
     def _exited(self, run: Run, entry: Entry) -> None:
         run.closing = True
-        exited = Exited(run.job, cast(Any, entry.words[0]), cast(Any, entry.words[1]))
+        result, killed_by, code = cast(Any, entry.words[:3])
+        exited = Exited(run.job, result, killed_by, int(code) if code and result == "failed" else None)
         if exited.killed_by == "hardware":
             _log.warning("Grant %d of %r ended by this machine's fault.", run.number, run.job)
         if exited.result != "failed" or run.finished:

@@ -156,14 +156,10 @@ async def paced(server, rate, seconds):
 def throughput(url):
     with serving(url, hosts=4, processes=True) as server:
         rate = asyncio.run(flood(server, 10_000, ["sleep", "20"]))
-        print(
-            f"10,000 submissions from 32 clients, nearly all left waiting: {rate:.0f} a second; {server.peak()}"
-        )
+        print(f"10,000 submissions by 32 clients, left waiting: {rate:.0f} a second; {server.peak()}")
     with serving(url, hosts=125, processes=False) as server:
         rate = asyncio.run(flood(server, 10_000, ["true"]))
-        print(
-            f"The same, each dispatched, run and billed, with no process: {rate:.0f} a second; {server.peak()}"
-        )
+        print(f"The same, each run and billed, with no process: {rate:.0f} a second; {server.peak()}")
 
 
 def latency(url):
@@ -173,7 +169,7 @@ def latency(url):
             times = asyncio.run(paced(server, rate, 10 if processes else 60))
             median, p99, most = (times[(len(times) - 1) * n // 100] * 1000 for n in (50, 99, 100))
             print(
-                f"Submission to dispatch, {rate} a second, {'real processes' if processes else 'no process'}: "
+                f"To dispatch, {rate} a second, {'real processes' if processes else 'no process'}: "
                 f"median {median:.1f} ms, 99% within {p99:.1f} ms, longest {most:.0f} ms; {server.peak()}"
             )
             while any(server.call("GET", "/v1/status")["jobs"].values()):

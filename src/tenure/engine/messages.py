@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from tenure.model.events import EffectIntended, GrantIssued, Standing, Step
+from tenure.model.events import EffectIntended, GrantIssued, Reply, Standing, Step
 from tenure.model.job import Job
 from tenure.model.scenario import Cancel, ClearHost, Resolve
 from tenure.model.time import Duration, Instant
@@ -71,8 +71,7 @@ class PrerequisiteSeen(_Message, frozen=True):
 
 class Replied(_Message, frozen=True):
     effect: int
-    reply: Literal["done", "refused", "lost"]
-    """`lost` is a timeout, a dropped connection, a 5xx or anything unreadable."""
+    reply: Reply
 
 
 class FabricStirred(_Message, frozen=True):
@@ -99,6 +98,10 @@ class FabricView(_Message, frozen=True):
     hosts: dict[str, HostView]
     versions: dict[str, str]
     foreign_edit: bool
+    edit_open: bool = False
+    """Our own edit is not proved closed, so this view settles nothing."""
+    staged: bool = False
+    """The inventory may show what somebody has only staged, so a difference is no drift."""
 
 
 Observation: TypeAlias = (

@@ -39,7 +39,7 @@ _DURATIONS: Final = (
 )
 _FORMATS: Final[dict[str, Callable[[Any], Any]]] = {
     **dict.fromkeys(_DURATIONS.split(), format_duration),
-    **dict.fromkeys(("at", "opens", "closes", "until"), format_instant),
+    **dict.fromkeys(("at", "opens", "closes", "until", "tested"), format_instant),
     "millicpus": format_cpus,
     "memory_bytes": format_bytes,
     "hosts": hostlist.ranges,

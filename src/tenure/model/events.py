@@ -72,6 +72,20 @@ class Standing(StrEnum):
     UNVERIFIABLE = "unverifiable"
 
 
+class FabricCall(StrEnum):
+    """One write to a fabric. An effect is an `OPEN`, an `ATTACH` or a `DETACH`, and a `COMMIT`."""
+
+    OPEN = "open"
+    ATTACH = "attach"
+    DETACH = "detach"
+    COMMIT = "commit"
+    CANCEL = "cancel"
+
+
+Reply: TypeAlias = Literal["done", "refused", "lost"]
+"""`lost` is a timeout, a dropped connection, a 5xx or anything unreadable."""
+
+
 class _Event(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="type"):
     at: Instant
 
@@ -355,6 +369,24 @@ class EffectIntended(_Event, frozen=True, tag="effect_intended"):
     deadline: Instant
 
 
+class CallIntended(_Event, frozen=True, tag="call_intended"):
+    """Stored before each write of a live driver. One with no `effect` is made to prove that no edit is open."""
+
+    fabric: str
+    call: FabricCall
+    host: str
+    effect: int | None
+    sender: str
+
+
+class CallAnswered(_Event, frozen=True, tag="call_answered"):
+    """Of the fabric's last call."""
+
+    fabric: str
+    reply: Reply
+    detail: str = ""
+
+
 class EffectReplied(_Event, frozen=True, tag="effect_replied"):
     """The fabric's claim, which settles nothing."""
 
@@ -412,6 +444,22 @@ class ResolutionRecorded(_Event, frozen=True, tag="resolution_recorded"):
     fence: str
 
 
+class QualificationBegan(_Event, frozen=True, tag="qualification_began"):
+    """The GPU is withheld, to be moved between two hosts. The effects of that serve no job."""
+
+    fabric: str
+    gpu: str
+    hosts: tuple[str, str]
+    uuid: str | None
+    by: str
+
+
+class QualificationEnded(_Event, frozen=True, tag="qualification_ended"):
+    fabric: str
+    failure: str | None = None
+    """Without one, its record is in the terms."""
+
+
 class ActionRefused(_Event, frozen=True, tag="action_refused"):
     action: str
     subject: str
@@ -452,6 +500,8 @@ Event: TypeAlias = (
     | VersionsSeen
     | LeaseLapsed
     | EffectIntended
+    | CallIntended
+    | CallAnswered
     | EffectReplied
     | EffectUnknown
     | EffectSeen
@@ -460,5 +510,7 @@ Event: TypeAlias = (
     | GpuLocated
     | ResolutionProposed
     | ResolutionRecorded
+    | QualificationBegan
+    | QualificationEnded
     | ActionRefused
 )

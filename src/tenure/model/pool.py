@@ -74,6 +74,12 @@ class Configuration(Struct, frozen=True, kw_only=True, omit_defaults=True):
     until: Instant | None = None
     versions: dict[str, str] = {}
     """The versions that it was qualified with, by component. It lapses when the fabric reports another."""
+    tested: Instant | None = None
+    """When `qualify` made this record. A live service moves nothing without one."""
+    emulated: bool = False
+    """It was made against an emulator, and qualifies nothing else."""
+    shows_staged: bool = True
+    """Whether the inventory may show changes that are not committed."""
 
     @property
     def qualified(self) -> bool:
@@ -86,6 +92,10 @@ class PooledGpu(Struct, frozen=True, kw_only=True):
     model: str
     attached: str | None = None
     """The host that it is plugged into at first; None if it is free on the fabric."""
+    uuid: str | None = None
+    """What hosts know it by. A live service does not use it until that is known."""
+    device: str | None = None
+    """What the fabric calls it, if not by its name."""
 
 
 class Timing(Struct, frozen=True, kw_only=True):
@@ -104,6 +114,8 @@ class Fabric(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gpus: tuple[PooledGpu, ...]
     timing: Timing = Timing()
     configurations: tuple[Configuration, ...] = ()
+    machines: dict[str, str] = {}
+    """What the fabric calls a host, if not by its name."""
 
 
 class Prerequisite(Struct, frozen=True, kw_only=True, omit_defaults=True):

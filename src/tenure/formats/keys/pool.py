@@ -10,6 +10,7 @@ from tenure.formats.hostlist import MAX_HOSTS
 from tenure.formats.keys.common import (
     CPUS,
     DURATION,
+    FLAG,
     HOST_RANGE,
     HOSTS,
     INSTANT,
@@ -158,6 +159,8 @@ _POOLED_GPU: Final = Record(
         "name": Key(defines("pooled GPU", SEGMENT), "Unique in the pool.", required=True),
         "model": Key(SEGMENT, "Its model.", required=True),
         "attached": Key(names_a("host"), "The host that has it at first. Default: none."),
+        "uuid": Key(NAME, "What NVML calls it. `tenure qualify` finds it."),
+        "device": Key(NAME, "What the fabric calls it. Default: its name."),
     },
 )
 _TIMING: Final = Record(
@@ -180,6 +183,9 @@ _CONFIGURATION: Final = Record(
         ),
         "until": Key(INSTANT, "When the qualification expires. Default: never."),
         "versions": Key(LABELS, "The versions that it was qualified with, by component."),
+        "tested": Key(INSTANT, "When `tenure qualify` made this record."),
+        "emulated": Key(FLAG, "Whether that was against an emulator. Default: false."),
+        "shows_staged": Key(FLAG, "Whether the inventory shows uncommitted changes. Default: true."),
     },
 )
 _FABRIC: Final = Record(
@@ -196,6 +202,7 @@ _FABRIC: Final = Record(
         "gpus": Key(ListOf(_POOLED_GPU), "The GPUs that it pools."),
         "timing": Key(_TIMING, "How long each step of a move takes."),
         "configurations": Key(ListOf(_CONFIGURATION), "Which hosts are known to work with which models."),
+        "machines": Key(LABELS, "What the fabric calls each host. Default: its name."),
     },
 )
 _PREREQUISITE: Final = Record(

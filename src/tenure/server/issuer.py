@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 import httpx
 
 from tenure.formats.spelling import quoted
+from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
-from tenure.server.options import is_loopback
 from tenure.server.problems import unauthenticated
 
 REFRESH_S: Final = 300

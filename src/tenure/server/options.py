@@ -1,8 +1,6 @@
 """What an operator may set. Light to import, because `--help` shows the defaults."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import ip_address
 from pathlib import Path
 
 
@@ -43,9 +41,3 @@ class Options:
     limits: Limits = Limits()
     keep_alive_s: float = 15
     """The longest silence on an event stream."""
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"

@@ -4,8 +4,9 @@ import ssl
 from pathlib import Path
 from typing import NoReturn
 
+from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
-from tenure.server.options import Options, is_loopback
+from tenure.server.options import Options
 
 
 def check_exposure(address: str, options: Options) -> None:

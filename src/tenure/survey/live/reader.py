@@ -2,8 +2,6 @@
 
 import ssl
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from ipaddress import ip_address
 from time import sleep
 from typing import Final
 
@@ -11,6 +9,7 @@ import httpx
 import msgspec
 
 from tenure.formats.text import MIB
+from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
 from tenure.survey.records import Outcome
 
@@ -63,7 +62,8 @@ class Reader:
             headers=[("Accept", "application/json"), ("User-Agent", "tenure-survey"), *headers],
             verify=tls or ssl.create_default_context(),
             proxy=proxy,
-            trust_env=not _is_local(base.host),
+            # As in kubectl, a proxy in the environment is not used for this machine.
+            trust_env=not is_loopback(base.host),
             timeout=_TIMEOUT,
         )
 
@@ -98,10 +98,3 @@ class Reader:
                 return reply.status_code, body
         except httpx.HTTPError as error:
             raise RequestError(None, str(error) or type(error).__name__) from None
-
-
-def _is_local(host: str) -> bool:
-    """As in kubectl, a proxy in the environment is not used for this machine."""
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"

@@ -1,0 +1,10 @@
+"""Which addresses stay on this machine."""
+
+from contextlib import suppress
+from ipaddress import ip_address
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"

@@ -1,12 +1,6 @@
-"""Cordons, prerequisites and unknown effects."""
-
-import pytest
+"""Cordons and prerequisites."""
 
 from tenure.client import wire
-from tenure.drivers.local import LocalDriver
-from tenure.drivers.nvml import EmulatedGpus
-from tenure.model import events as e
-from tenure.service.calls import Caller, RejectedError
 from tests.servers.process import wait_for
 from tests.service.harness import OPERATOR, TERMS, Desk, serving
 
@@ -68,28 +62,3 @@ def test_when_a_probe_fails_running_work_follows_its_disposition(tmp_path):
         )
         flag.touch()
         desk.until("b", "stops", "running")
-
-
-class AnyPool(LocalDriver):
-    """No driver moves GPUs yet, so this one only lets a fabric into the pool."""
-
-    def objections(self, pool):
-        return []
-
-
-def test_a_quarantine_is_resolved_by_two_operators_and_a_fence(tmp_path):
-    fabric = "  fabrics: [{name: f1, slots: {h1: 1}, gpus: [{name: gpu0, model: H100}]}]\n  margin: 2s"
-    driver = AnyPool(tmp_path / "runs", EmulatedGpus())
-    with serving(tmp_path, TERMS.replace("  margin: 2s", fabric), driver=driver) as service:
-        desk, ada, bo = Desk(service), Caller("ada"), Caller("bo")
-        desk._read(lambda leader: leader.record(e.GpuQuarantined(leader.state.now, "gpu0", "it moved")))
-        with pytest.raises(RejectedError, match="nobody has proposed"):
-            desk.resolve(ada, wire.Resolution(gpu="gpu0"))
-        desk.resolve(ada, wire.Resolution(gpu="gpu0", fence="key revoked; controller restarted"))
-        assert [(each.cause, each.proposed_by) for each in desk.doubts()] == [("it moved", "ada")]
-        with pytest.raises(RejectedError, match="second person"):
-            desk.resolve(Caller("Ada"), wire.Resolution(gpu="gpu0"))
-        desk.resolve(bo, wire.Resolution(gpu="gpu0"))
-        recorded = next(x.event for x in desk.events(None, 0, 99) if x.event["type"] == "resolution_recorded")
-        assert (recorded["by"], recorded["approver"]) == ("ada", "bo")
-        assert [each.gpu for each in desk.doubts()] == ["gpu0"], "only the two views can end a quarantine"

@@ -16,6 +16,7 @@ from tenure.rehearsal.agenda import Agenda
 from tenure.rehearsal.hosts import Hosts
 from tenure.service import bills, jobs, quotes, terms
 from tenure.service.calls import Caller, RejectedError
+from tenure.service.fabrics.fabrics import Fabrics
 from tenure.service.journal import Journal
 from tenure.service.leader import Leader
 from tenure.service.opening import Opening
@@ -72,7 +73,9 @@ class LiveWorld:
             monkeypatch.setattr(f"tenure.service.{module}.wall_clock", lambda: self.agenda.now)
         self.driver, self.snapshots, self.amendments = SimulatedDriver(self.agenda), Snapshots(KEY), 0
         self.lease = ledger.try_to_lead("")
-        self.opening = Opening(ledger, self.driver, KEY, (scenario.pool, scenario.contract), scenario.start)
+        self.opening = Opening(
+            ledger, self.driver, {}, KEY, (scenario.pool, scenario.contract), scenario.start
+        )
         self.lead(Records())
         self.asks = [(each.at, self.submit, each) for each in scenario.jobs]
         last = max(each.at for each in scenario.jobs) + HOUR
@@ -87,7 +90,13 @@ class LiveWorld:
     def lead(self, records):
         records.catch_up(self.ledger)
         self.opening.begin(journal := Journal(self.ledger, self.lease, records))
-        self.leader = Leader(journal, self.driver, Prerequisites(self.driver, None), "manual")
+        self.leader = Leader(
+            journal,
+            self.driver,
+            Prerequisites(self.driver, None),
+            Fabrics({}, None, 0, None, emulated=True),
+            "manual",
+        )
         self.leader.commit()
 
     def run(self):

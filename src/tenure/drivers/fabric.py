@@ -36,6 +36,8 @@ class UnreadableError(Exception):
 
 
 class FabricDriver(Protocol):
+    kind: str
+    """As a pool's `driver` names it."""
     sender: str
     """What the fabric knows this instance by, so that an operator can revoke it."""
     calls: Mapping[FabricCall, Semantics]

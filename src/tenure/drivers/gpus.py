@@ -37,6 +37,10 @@ def gpu_names(pool: Pool) -> list[str]:
     return [name for host in pool.hosts for names in host.devices().values() for name in names]
 
 
+def pooled_uuids(pool: Pool) -> dict[str, str]:
+    return {gpu.name: gpu.uuid for fabric in pool.fabrics for gpu in fabric.gpus if gpu.uuid}
+
+
 class EmulatedGpus:
     """Every host of the pool is this machine. Its devices mean nothing to CUDA, so jobs get no real GPU."""
 

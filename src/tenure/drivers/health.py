@@ -9,12 +9,12 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from tenure.drivers.gpus import Gpus, Sight, gpu_names
+from tenure.drivers.gpus import Gpus, Sight, gpu_names, pooled_uuids
 from tenure.engine.messages import GpusSeen
 from tenure.formats.output import write_file
 from tenure.model.errors import InputError, Problem
 from tenure.model.pool import Pool
-from tenure.model.time import FOREVER, SECOND, Instant
+from tenure.model.time import FOREVER, SECOND, Instant, wall_clock
 
 EVERY = SECOND
 PATIENCE = 10 * SECOND
@@ -32,10 +32,6 @@ class _Look(NamedTuple):
     sights: dict[str, Sight]
     strangers: frozenset[int]
     """Processes that are seen not to be ours. In a container, even ours may be unseen."""
-
-
-def _now() -> Instant:
-    return time.time_ns() // 1_000_000
 
 
 class Health:
@@ -93,6 +89,8 @@ class Health:
         self._names, self._told, self._latest, self._judged = gpu_names(pool), {}, None, None
         self._stop, self._prompt, answered = threading.Event(), threading.Event(), threading.Event()
         arguments = (list(self.devices.values()), self._stop, self._prompt, answered)
+        # Their hosts' agents watch these.
+        self.devices = self.devices | pooled_uuids(pool)
         threading.Thread(target=self._watch, args=arguments, name="tenure-gpus", daemon=True).start()
         answered.wait(PATIENCE / SECOND)
 
@@ -100,7 +98,7 @@ class Health:
         self, devices: list[str], stop: threading.Event, prompt: threading.Event, answered: threading.Event
     ) -> None:
         while not stop.is_set():
-            self._asked, began = time.monotonic(), _now()
+            self._asked, began = time.monotonic(), wall_clock()
             try:
                 sights = self._gpus.look(devices)
             except Exception as error:
@@ -119,7 +117,7 @@ class Health:
         self._ours_until.update(dict.fromkeys(gpus, FOREVER))
 
     def vacate(self, gpus: Iterable[str]) -> None:
-        self._ours_until.update(dict.fromkeys(gpus, _now() + _LINGERS))
+        self._ours_until.update(dict.fromkeys(gpus, wall_clock() + _LINGERS))
         if self._spared:
             self._judged = None
 

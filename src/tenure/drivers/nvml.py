@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 
 import pynvml  # type: ignore[import-untyped]
 
-from tenure.drivers.gpus import EmulatedGpus, Sight
+from tenure.drivers.gpus import EmulatedGpus, Sight, pooled_uuids
 from tenure.formats.keys.pool import DEFAULT_MODEL
 from tenure.formats.mig import parse_profile
 from tenure.formats.spelling import SpellingError
@@ -130,12 +130,12 @@ class NvmlGpus:
             self._read()
         except pynvml.NVMLError:
             self._cards = []
-        here, assigned = self._by_kind(), {}
+        here, assigned, pooled = self._by_kind(), {}, set(pooled_uuids(pool).values())
         present = {uuid for uuids in here.values() for uuid in uuids}
         for kind, names in (each for host in pool.hosts for each in host.devices().items()):
             model, profile = split(kind)
             meant = self._main_model() if model == DEFAULT_MODEL else self._model_of(model)
-            fitting = here.get(device_of(meant or "", profile), [])
+            fitting = [each for each in here.get(device_of(meant or "", profile), []) if each not in pooled]
             kept = {name: known[name] for name in names if known.get(name) in fitting}
             spares = (uuid for uuid in fitting if uuid not in kept.values())
             for name in names:

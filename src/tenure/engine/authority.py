@@ -140,17 +140,25 @@ class Authority:
     def wiring(self, fabric: Fabric) -> Wiring:
         state = self.state
         known = state.fabrics[fabric.name]
-        current = (each for each in fabric.configurations if self._same_versions(fabric, each))
-        unusable = known.quarantined.keys() | (state.failed & known.attached.keys())
+        unusable = {
+            gpu
+            for gpu in known.attached
+            if gpu in known.quarantined or gpu in state.failed or gpu == known.qualifying
+        }
         if any(scope.fabric == fabric.name for scope in self._lacking()):
             unusable = set(known.attached)
         return Wiring(
             attached=dict(known.attached),
-            qualified=self._qualified(current),
+            qualified=self._qualified(self.current(fabric)),
             unusable=frozenset(unusable),
             in_flight=known.effect.intent.gpu if known.effect else None,
             frozen=bool(known.effect and known.effect.unknown) or edits_of(fabric.name) in state.lacking,
         )
+
+    def current(self, fabric: Fabric) -> list[Configuration]:
+        """Those that are qualified, and have not lapsed."""
+        lasting = (c for c in fabric.configurations if c.qualified and or_forever(c.until) > self.state.now)
+        return [each for each in lasting if self._same_versions(fabric, each)]
 
     def _same_versions(self, fabric: Fabric, configuration: Configuration) -> bool:
         """One that names no versions was qualified with those that the fabric first reported."""

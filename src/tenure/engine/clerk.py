@@ -48,7 +48,9 @@ class Clerk:
         return self.outbox.take()[0], [each for each in news if type(each) not in self.handlers]
 
     def lose_track_of_effects(self) -> None:
-        for fabric in self.state.fabrics.values():
+        for name, fabric in self.state.fabrics.items():
+            if fabric.qualifying:
+                self.outbox.record_change(e.QualificationEnded(self.state.now, name, "its leader stopped"))
             if fabric.effect and not fabric.effect.unknown:
                 cause = "its leader stopped before it was settled"
                 self.outbox.record_change(e.EffectUnknown(self.state.now, fabric.effect.intent.effect, cause))

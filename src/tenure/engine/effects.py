@@ -15,9 +15,9 @@ class Effects:
 
     def replied(self, effect: OpenEffect, reply: Replied) -> None:
         if reply.reply == "lost":
-            self.lose_track(effect, "its reply was lost")
+            self.lose_track(effect, "its reply was lost" + (f" ({reply.detail})" if reply.detail else ""))
         elif not effect.reply:
-            self.outbox.record(e.EffectReplied(self.state.now, reply.effect, reply.reply))
+            self.outbox.record(e.EffectReplied(self.state.now, reply.effect, reply.reply, reply.detail))
 
     def lose_track(self, effect: OpenEffect, cause: str) -> None:
         if not effect.unknown:
@@ -59,8 +59,10 @@ class Effects:
         intent, now = effect.intent, self.state.now
         before, after = (None, intent.host) if intent.kind == "attach" else (intent.host, None)
         listed = attached.get(intent.gpu)
-        agreed = intent.host in view.hosts and _views_agree(intent.gpu, listed, view)
+        agreed = not view.edit_open and intent.host in view.hosts and _views_agree(intent.gpu, listed, view)
         inventory = f"{intent.gpu} is {f'attached to {listed}' if listed else 'free on the fabric'}"
+        if view.edit_open and listed == after:
+            inventory += ", which may be only staged"
         report = view.hosts.get(intent.host)
         host = (
             f"{intent.host} sees {', '.join(sorted(report.present)) or 'no pooled GPU'}"
@@ -71,7 +73,11 @@ class Effects:
         if agreed and listed == after:
             self.outbox.record_change(e.EffectSettled(now, intent.effect, "applied", f"{inventory}; {host}"))
         elif agreed and (fenced or (effect.reply == "refused" and listed == before)):
-            proof = "an operator fenced the fabric" if fenced else "the fabric refused the call"
+            proof = (
+                "an operator fenced the fabric"
+                if fenced
+                else self.known.refusal or "the fabric refused the call"
+            )
             self.outbox.record_change(
                 e.EffectSettled(now, intent.effect, "not_applied", f"{proof}; {inventory}; {host}")
             )
@@ -81,9 +87,9 @@ class Effects:
     def _check_drift(
         self, gpu: str, host: str | None, view: FabricView, attached: dict[str, str | None]
     ) -> None:
-        listed, now = attached.get(gpu), self.state.now
+        listed, now = host if view.staged else attached.get(gpu), self.state.now
         if gpu in self.known.resolving:
-            if _views_agree(gpu, listed, view):
+            if not view.staged and _views_agree(gpu, listed, view):
                 self.outbox.record_change(e.GpuLocated(now, gpu, listed))
         elif gpu not in self.known.quarantined:
             elsewhere = sorted(

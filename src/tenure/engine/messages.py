@@ -72,6 +72,7 @@ class PrerequisiteSeen(_Message, frozen=True):
 class Replied(_Message, frozen=True):
     effect: int
     reply: Reply
+    detail: str = ""
 
 
 class FabricStirred(_Message, frozen=True):

@@ -42,7 +42,7 @@ class Mover:
         """Those with a grant that names a GPU of this fabric, until their hosts are ready."""
         self.ready: set[JobState] = set()
         self.wants_look = True
-        self._look = self.state.epoch << 32
+        self._look = self.state.epoch << 64 | self.state.revision << 32
         self._asked: Instant = -FOREVER
         self._awaited = False
         self._view: FabricView | None = None
@@ -195,6 +195,8 @@ class Mover:
     def _send_next(self, job: JobState, view: FabricView) -> None:
         gpu, host = self._away(job)[0]
         attached = self.known.attached
+        if host not in view.hosts:
+            return  # Nothing could show that the GPU had arrived.
         if attached[gpu] is None and sum(at == host for at in attached.values()) >= self.fabric.slots[host]:
             idle = [card for card in self.switch.cards.values() if card.at == host and card.movable]
             in_the_way = [
@@ -208,11 +210,11 @@ class Mover:
         if source := attached[gpu]:
             report = view.hosts.get(source)
             if report and gpu not in report.busy and not self._why_not_move(gpu, None):
-                self._send("detach", gpu, source, job)
+                self.send("detach", gpu, source, job.spec.name)
         elif not self._why_not_move(gpu, host):
-            self._send("attach", gpu, host, job)
+            self.send("attach", gpu, host, job.spec.name)
 
-    def _send(self, kind: EffectKind, gpu: str, host: str, job: JobState) -> None:
+    def send(self, kind: EffectKind, gpu: str, host: str, job: str = "") -> e.EffectIntended:
         state, timing = self.state, self.fabric.timing
         deadline = state.now + allowance(timing.attach if kind == "attach" else timing.detach)
         intent = e.EffectIntended(
@@ -222,9 +224,10 @@ class Mover:
             self.fabric.name,
             gpu,
             host,
-            job.spec.name,
+            job,
             state.epoch,
             deadline,
         )
         self.outbox.record_change(intent)
         self.outbox.commands.append(Send(intent))
+        return intent

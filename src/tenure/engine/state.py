@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tenure.allocator.fairshare import FairShare
 from tenure.allocator.records import size_of
+from tenure.engine.edits import Edits
 from tenure.engine.stages import Stage, advance
 from tenure.model import events as e
 from tenure.model.contract import Contract, ServiceClass
@@ -68,6 +69,18 @@ class FabricState:
     resolving: set[str] = field(default_factory=set)
     versions: dict[str, str] | None = None
     first_versions: dict[str, str] = field(default_factory=dict)
+    edits: Edits = field(default_factory=Edits)
+    refusal: str = ""
+    """Why the last effect was refused, if a live driver said."""
+    qualification: e.QualificationBegan | None = None
+    """The last one. Likewise how it ended, and how many of its effects were applied."""
+    qualified: e.QualificationEnded | None = None
+    trial_effects: int = 0
+
+    @property
+    def qualifying(self) -> str | None:
+        """The GPU that is withheld for that."""
+        return self.qualification.gpu if self.qualification and not self.qualified else None
 
     def clear(self, gpu: str) -> None:
         self.quarantined.pop(gpu, None)
@@ -106,7 +119,10 @@ class State:
 
     def _wire(self) -> None:
         for each in self.site.pool.fabrics:
-            self.fabrics.setdefault(each.name, FabricState({gpu.name: gpu.attached for gpu in each.gpus}))
+            known = self.fabrics.setdefault(each.name, FabricState({}))
+            known.attached = {gpu.name: known.attached.get(gpu.name, gpu.attached) for gpu in each.gpus}
+            for gpu in known.quarantined.keys() - known.attached.keys():
+                known.clear(gpu)
         self.fabric_of = {gpu: fabric for fabric in self.fabrics.values() for gpu in fabric.attached}
 
     def advance(self, now: Instant) -> None:
@@ -259,7 +275,23 @@ class State:
         fabric.versions = event.versions
 
     def _intended(self, event: e.EffectIntended) -> None:
-        self.fabrics[event.fabric].effect, self.effects = OpenEffect(event), event.effect
+        fabric, self.effects = self.fabrics[event.fabric], event.effect
+        fabric.effect, fabric.edits.calls, fabric.refusal = OpenEffect(event), [], ""
+
+    def _call(self, event: e.CallIntended | e.CallAnswered) -> None:
+        edits = self.fabrics[event.fabric].edits
+        if isinstance(event, e.CallIntended):
+            edits.intend(event)
+        else:
+            edits.answer(event)
+
+    def _qualification(self, event: e.QualificationBegan | e.QualificationEnded) -> None:
+        fabric = self.fabrics[event.fabric]
+        if isinstance(event, e.QualificationEnded):
+            fabric.qualified = event
+        else:
+            fabric.trial_effects = fabric.trial_effects if fabric.qualifying else 0
+            fabric.qualification, fabric.qualified = event, None
 
     def open_effect(self, effect: int) -> OpenEffect | None:
         return next(
@@ -271,6 +303,7 @@ class State:
             return
         if isinstance(event, e.EffectReplied):
             effect.reply = event.reply
+            self.fabrics[effect.intent.fabric].refusal = event.detail
         elif isinstance(event, e.EffectSeen):
             effect.seen = (event.inventory, event.host)
         else:
@@ -286,6 +319,7 @@ class State:
         fabric.clear(intent.gpu)
         if event.outcome == "applied":
             fabric.attached[intent.gpu] = intent.host if intent.kind == "attach" else None
+            fabric.trial_effects += not intent.job
             if (job := self.jobs.get(intent.job)) and job.grant and job.grant.at <= intent.at:
                 job.effects += (intent.effect,)
 
@@ -335,6 +369,10 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.VersionsSeen: State._versions,
     e.LeaseLapsed: State._lapsed,
     e.EffectIntended: State._intended,
+    e.CallIntended: State._call,
+    e.CallAnswered: State._call,
+    e.QualificationBegan: State._qualification,
+    e.QualificationEnded: State._qualification,
     e.EffectReplied: State._effect_news,
     e.EffectUnknown: State._effect_news,
     e.EffectSeen: State._effect_news,

@@ -20,7 +20,7 @@ from tenure.formats.output import write_files
 from tenure.formats.table import to_csv
 from tenure.formats.values import format_bytes, format_cpus
 from tenure.model.contract import Acceptance, Contract, Reservation, ServiceClass, Tenant
-from tenure.model.pool import Host, Pool
+from tenure.model.pool import Fabric, Host, Pool
 from tenure.model.scenario import Action, Fault, ReplyLost, Scenario, SlowExit, Submission
 from tenure.model.time import Instant, format_duration, format_instant
 
@@ -51,6 +51,10 @@ def pool_yaml(pool: Pool, *, comment: str = "") -> str:
     alike = groupby(pool.hosts, key=lambda host: (structs.replace(host, name=""), list(host.topology)))
     hosts = [entry for _, group in alike for entry in _host_entries(list(group))]
     return to_yaml({"hosts": hosts, **_entry(pool, without=("hosts",))}, comment)
+
+
+def fabric_yaml(fabric: Fabric) -> str:
+    return to_yaml({"fabrics": [_entry(fabric)]})
 
 
 def contract_yaml(contract: Contract, *, start: Instant | None = None, comment: str = "") -> str:

@@ -365,12 +365,13 @@ class EffectIntended(_Event, frozen=True, tag="effect_intended"):
     gpu: str
     host: str
     job: str
+    """Empty for a qualification's."""
     epoch: int
     deadline: Instant
 
 
 class CallIntended(_Event, frozen=True, tag="call_intended"):
-    """Stored before each write of a live driver. One with no `effect` is made to prove that no edit is open."""
+    """Stored before each write of a live driver. One with no `effect` only closes or tests for an edit."""
 
     fabric: str
     call: FabricCall
@@ -392,6 +393,7 @@ class EffectReplied(_Event, frozen=True, tag="effect_replied"):
 
     effect: int
     reply: Literal["done", "refused"]
+    detail: str = ""
 
 
 class EffectUnknown(_Event, frozen=True, tag="effect_unknown"):

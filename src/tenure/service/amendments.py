@@ -18,11 +18,16 @@ from tenure.terms.amendment import amended
 
 
 def examine(
-    engine: Engine | None, state: State, event: e.TermsApplied
+    engine: Engine | None, state: State, event: e.TermsApplied, *, qualifies: bool = False
 ) -> tuple[list[Finding], list[Finding]]:
     """Errors, and warnings. There is no engine while a ledger is being opened."""
     pool, contract = amended(state.site.pool, state.site.contract, event)
-    if errors := list(conflicts(state, pool, contract)):
+    errors = list(conflicts(state, pool, contract))
+    if not qualifies and any(each.qualifying for each in state.fabrics.values()):
+        errors.append(
+            Finding("busy", "fabrics", "A qualification is under way. Try again when it has ended.")
+        )
+    if errors:
         return errors, []
     checked = check(pool, contract, state.now, failures=False)
     warnings = list(checked.warnings)

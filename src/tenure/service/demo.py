@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.resources import files
 from itertools import count
@@ -25,12 +26,25 @@ class _Habit(NamedTuple):
     first: int
     most: int
     """It submits nothing while its tenant has this many jobs under way."""
+    needs: Mapping[str, object] = {}
 
 
 _HABITS: Final = (
     _Habit("interns", "burst", workers=1, gpus=8, seconds=45, every=2, first=0, most=3),
     _Habit("speech", "reserved", workers=1, gpus=4, seconds=20, every=15, first=3, most=2),
     _Habit("vision", "reserved", workers=2, gpus=8, seconds=20, every=60, first=10, most=1),
+    _Habit(
+        "research",
+        "burst",
+        1,
+        1,
+        seconds=90,
+        every=5,
+        first=1,
+        most=1,
+        needs={"require": {"scratch": "nvme"}},
+    ),
+    _Habit("hospital", "urgent", 1, 1, seconds=10, every=60, first=20, most=1, needs={"data": "patient"}),
 )
 
 
@@ -69,7 +83,9 @@ class Demo:
                 "gpus": habit.gpus,
                 "command": command,
             }
-            await self._service.submit(_WHO, habit.tenant, wire.Submission.model_validate(asked))
+            await self._service.submit(
+                _WHO, habit.tenant, wire.Submission.model_validate({**asked, **habit.needs})
+            )
 
     async def _cancel_all(self) -> None:
         for _ in range(50):

@@ -9,6 +9,7 @@ from tenure.engine.authority import LEDGER
 from tenure.engine.engine import Engine
 from tenure.model import events as e
 from tenure.model.time import SECOND, Instant, wall_clock
+from tenure.service.fabrics.fabrics import Fabrics
 from tenure.service.journal import Journal
 from tenure.service.periods import CALENDAR, Cadence, closing, next_close
 from tenure.service.prerequisites import Prerequisites
@@ -24,13 +25,14 @@ class Leader:
         journal: Journal,
         driver: Driver,
         prerequisites: Prerequisites,
+        fabrics: Fabrics,
         cadence: Cadence,
         known: Iterable[Seen] = (),
     ) -> None:
         """`known` is what this process saw, and could not record, since it last led."""
         self.journal, self.driver, self.records = journal, driver, journal.records
         self.state = state = journal.records.state
-        self._prerequisites, self._cadence = prerequisites, cadence
+        self._prerequisites, self.fabrics, self._cadence = prerequisites, fabrics, cadence
         self._commands: list[m.Command] = []
         self.must_commit = False
         self._reclassed: dict[str, None] = {}
@@ -39,7 +41,7 @@ class Leader:
         held = record_the_outage(journal, driver, known, cadence)
         self._next_close = next_close(self.records, cadence)
         self.engine = Engine(state, state.now, epoch=journal.lease.epoch)
-        self.step([*held, m.PrerequisiteSeen(LEDGER, e.Standing.HOLDS), *self._standings(state.now)])
+        self.step([*held, m.PrerequisiteSeen(LEDGER, e.Standing.HOLDS), *self._surroundings(state.now)])
 
     def next_wake(self) -> Instant:
         return min(self.engine.next_wake(), self.engine.next_look(), self._next_close)
@@ -50,7 +52,7 @@ class Leader:
         now = max(self.state.now, wall_clock())
         while self.state.now < (wake := self.next_wake()) < now and wake >= now - _ON_TIME:
             self._step_at(wake, [])
-        self._step_at(now, news + self._standings(now))
+        self._step_at(now, news + self._surroundings(now))
 
     def _step_at(self, now: Instant, news: list[m.Observation]) -> None:
         while self._next_close <= now:
@@ -67,7 +69,12 @@ class Leader:
     def record(self, event: e.Event) -> None:
         """An operator's doing."""
         self.engine.outbox.record_change(event)
-        self.step(self._standings(self.state.now))
+        self.step(self._surroundings(self.state.now))
+
+    def note(self, event: e.Event) -> None:
+        """One that gives the engine nothing to decide."""
+        self.state.apply(event)
+        self.journal.add([event])
 
     def close_period(self, by: str) -> e.PeriodClosed:
         self.journal.add([event := closing(self.records, by)])
@@ -80,14 +87,14 @@ class Leader:
         orders = [self.journal.order(job, job.grant) for job in self.engine.runs.unplaced if job.grant]
         self.step([m.Placed(each.grant) for each in orders if self.driver.fence(each) is not None])
         self.engine.amend(event)
-        news = self._standings(self.state.now)
+        news = self._surroundings(self.state.now)
         if event.pool:
             self.driver.follow(event.pool)
             news += [each.observation for each in self.driver.poll()]
         self.step(news)
 
-    def _standings(self, now: Instant) -> list[m.Observation]:
-        return self._prerequisites.news(self.state, now)
+    def _surroundings(self, now: Instant) -> list[m.Observation]:
+        return self._prerequisites.news(self.state, now) + self.fabrics.news(self.state)
 
     def _take(self, events: list[e.Event], commands: list[m.Command]) -> None:
         self.journal.add(events)
@@ -116,6 +123,8 @@ class Leader:
         match command:
             case m.Place(grant) if (job := jobs.get(grant.job)) and job.grant is grant:
                 driver.place(self.journal.order(job, grant))
+            case m.Send() | m.Look():
+                self.fabrics.obey(command)
             case m.Remove():
                 driver.remove(command.job, command.grant)
             case m.Warn() if (job := jobs.get(command.job)) and job.notice:

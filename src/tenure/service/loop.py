@@ -8,20 +8,23 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, Final
 
+from tenure.drivers.fabric import FabricDriver
 from tenure.drivers.protocol import Driver, Seen
 from tenure.engine.authority import LEDGER
 from tenure.engine.messages import PrerequisiteSeen
 from tenure.ledger import Lease, Ledger
 from tenure.ledger.rows import DeposedError, LedgerUnavailableError
-from tenure.model.events import Standing
+from tenure.model.events import Provenance, Standing
 from tenure.model.time import SECOND, wall_clock
 from tenure.service.asks import Answers, Ask
 from tenure.service.calls import UnavailableError
+from tenure.service.fabrics.fabrics import Fabrics
+from tenure.service.fabrics.term import Term
 from tenure.service.journal import Journal
 from tenure.service.leader import Leader
 from tenure.service.periods import Cadence
@@ -45,6 +48,7 @@ class Loop:
         self,
         ledger: Ledger,
         driver: Driver,
+        fabrics: Mapping[str, FabricDriver],
         snapshots: Snapshots,
         begin: Callable[[Journal], None],
         *,
@@ -53,7 +57,7 @@ class Loop:
     ) -> None:
         """`begin` is called with each term's journal before anything else is recorded."""
         self._ledger, self._driver, self._snapshots, self._begin = ledger, driver, snapshots, begin
-        self._address, self._cadence = address, cadence
+        self._fabrics, self._address, self._cadence = fabrics, address, cadence
         self.leader: Leader | None = None
         self.commit_seconds: Callable[[float], None] = lambda _: None
         self._unavailable = UnavailableError("it is starting")
@@ -121,12 +125,19 @@ class Loop:
 
     def _lead(self, lease: Lease, records: Records) -> None:
         upkeep = Upkeep(lease, self._snapshots, self._snapshot_at)
-        with closing(Prerequisites(self._driver, self._woken.set)) as prerequisites:
+        term, emulated = (
+            Term(lambda work: self.ask(Ask(work))),
+            self._driver.provenance is Provenance.EMULATED,
+        )
+        fabrics = Fabrics(self._fabrics, term, lease.epoch, self._woken.set, emulated=emulated)
+        with closing(Prerequisites(self._driver, self._woken.set)) as prerequisites, closing(fabrics):
             with upkeep.showing_life():
                 self._driver.open(self._woken.set)
                 records.catch_up(self._ledger)
                 self._begin(journal := Journal(self._ledger, lease, records))
-                leader = Leader(journal, self._driver, prerequisites, self._cadence, self._unrecorded)
+                leader = Leader(
+                    journal, self._driver, prerequisites, fabrics, self._cadence, self._unrecorded
+                )
             self._beat_at = float("-inf")
             self._commit(leader)
             self.leader, self._unrecorded = leader, []

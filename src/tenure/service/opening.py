@@ -1,7 +1,10 @@
 """Opening a new ledger, and making sure that an old one is this server's to lead."""
 
+from collections.abc import Mapping
+
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from tenure.drivers.fabric import FabricDriver
 from tenure.drivers.protocol import Driver
 from tenure.engine.outbox import Outbox
 from tenure.engine.state import State
@@ -16,6 +19,7 @@ from tenure.model.pool import Pool
 from tenure.model.time import Instant
 from tenure.service import stored
 from tenure.service.amendments import examine
+from tenure.service.fabrics.fabrics import objections
 from tenure.service.journal import Journal
 from tenure.service.sold import merged
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL
@@ -35,16 +39,23 @@ def check_provenance(ledger: Ledger, provenance: e.Provenance) -> None:
         raise InputError(Problem(cause, f"{how}, or give another --state."))
 
 
+def unrunnable(pool: Pool, driver: Driver, fabrics: Mapping[str, FabricDriver]) -> list[str]:
+    emulated = driver.provenance is e.Provenance.EMULATED
+    return [*driver.objections(pool), *objections(pool, fabrics, emulated=emulated)]
+
+
 class Opening:
     def __init__(
         self,
         ledger: Ledger,
         driver: Driver,
+        fabrics: Mapping[str, FabricDriver],
         key: Ed25519PrivateKey,
         terms: tuple[Pool, Contract] | None,
         start: Instant,
     ) -> None:
         self._driver, self._terms, self._start = driver, terms or (NO_POOL, NO_CONTRACT), start
+        self._fabrics = fabrics
         self.warnings: list[Finding] = []
         """About a new ledger's terms."""
         check_provenance(ledger, driver.provenance)
@@ -64,7 +75,9 @@ class Opening:
         state.advance(self._start)
         errors, self.warnings = examine(None, state, self._first(state.now))
         problems = [Problem(f"{each.clause}: {each.message}") for each in errors]
-        problems += [Problem(f"pool: {each}") for each in self._driver.objections(self._terms[0])]
+        problems += [
+            Problem(f"pool: {each}") for each in unrunnable(self._terms[0], self._driver, self._fabrics)
+        ]
         if problems or not self._terms[0].hosts:
             raise InputError(problems or Problem("a new ledger needs a pool and a contract"))
 

@@ -103,6 +103,10 @@ def book(leader: Leader, who: Caller, asked: Reservation) -> None:
     if sum(or_forever(each.closes) > leader.state.now for each in own) >= MOST_RESERVATIONS:
         cause = f"the tenant has reached the limit of {MOST_RESERVATIONS:,} reservations that have not closed"
         raise RejectedError("conflict", "too_many_reservations", cause)
+    if any(
+        each.qualifying or (each.effect and not each.effect.unknown) for each in leader.state.fabrics.values()
+    ):
+        raise RejectedError("conflict", "busy", "a GPU is being moved. Try again when it has arrived")
     quote = redacted(for_reservation(Trial(leader.engine), asked), who)
     if quote.refusal:
         then = (

@@ -4,8 +4,8 @@ The leader's thread is asked for what only it knows. Reading the ledger, parsing
 done on other threads, so that they hold up no decision.
 """
 
-from asyncio import to_thread, wrap_future
-from collections.abc import Callable, Collection
+from asyncio import to_thread, wait, wrap_future
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel
 
 from tenure.client import wire
+from tenure.drivers.fabric import FabricDriver
 from tenure.drivers.protocol import Driver, Launch
 from tenure.evidence.keys import public_pem
 from tenure.formats.terms import parse_terms
@@ -28,11 +29,15 @@ from tenure.service import bills, evidence, jobs, opening, quotes, requests, sit
 from tenure.service.amendments import Trial
 from tenure.service.asks import Ask
 from tenure.service.calls import Caller, RejectedError, UnavailableError
+from tenure.service.fabrics import qualification
+from tenure.service.fabrics.fabrics import hear, orders
 from tenure.service.leader import Leader
 from tenure.service.loop import Loop
 from tenure.service.names import fresh, qualified
 from tenure.service.periods import Cadence
 from tenure.service.snapshots import Snapshots, twin
+
+_ORDERS_EVERY_S = 2
 
 T = TypeVar("T")
 A = TypeVar("A", bound=BaseModel)
@@ -45,6 +50,7 @@ class Service:
         driver: Driver,
         key: Ed25519PrivateKey,
         *,
+        fabrics: Mapping[str, FabricDriver] | None = None,
         address: str = "",
         terms: tuple[Pool, Contract] | None = None,
         start: Instant | None = None,
@@ -53,10 +59,16 @@ class Service:
         """A new ledger opens at `start` with `terms`. Raises `InputError` if it is not ours to lead."""
         self.ledger, self._driver, self.public_key = ledger, driver, public_pem(key.public_key())
         self.provenance = driver.provenance
-        self.opening = opening.Opening(ledger, driver, key, terms, start or wall_clock())
+        self.opening = opening.Opening(ledger, driver, fabrics or {}, key, terms, start or wall_clock())
         self._evidence = evidence.Evidence(ledger, key)
         self._loop = Loop(
-            ledger, driver, Snapshots(key), self.opening.begin, address=address, cadence=cadence
+            ledger,
+            driver,
+            fabrics or {},
+            Snapshots(key),
+            self.opening.begin,
+            address=address,
+            cadence=cadence,
         )
         self.commit_seconds: Callable[[float], None] = lambda _: None
         self._loop.commit_seconds = lambda seconds: self.commit_seconds(seconds)
@@ -269,6 +281,21 @@ class Service:
 
     async def resolve(self, who: Caller, asked: wire.Resolution) -> wire.Doubt:
         return await self._change(who, wire.Doubt, lambda leader: site.resolve(leader, who.name, asked))
+
+    async def qualify(self, who: Caller, asked: wire.QualificationRequest) -> wire.Qualification:
+        valid_for = requests.length("valid_for", asked.valid_for) or 0
+        return await self._change(
+            who, wire.Qualification, lambda leader: qualification.begin(leader, who.name, asked, valid_for)
+        )
+
+    async def qualifications(self) -> list[wire.Qualification]:
+        return await self._read(qualification.latest)
+
+    async def report(self, host: str, report: wire.HostReport) -> wire.HostOrders:
+        """Waits a little for new orders, so that a host hears of them at once."""
+        if new_orders := hear(self._loop.leading(), host, report):
+            await wait([wrap_future(new_orders)], timeout=_ORDERS_EVERY_S)
+        return await self._read(lambda leader: orders(leader, host))
 
     # Evidence.
 

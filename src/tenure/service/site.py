@@ -3,9 +3,11 @@
 from collections import Counter
 
 from tenure.client import wire
+from tenure.engine.edits import Call
 from tenure.engine.effects import is_same_person
 from tenure.engine.risks import risks
 from tenure.engine.stages import Stage
+from tenure.engine.state import State
 from tenure.model import events as e
 from tenure.model.device import share
 from tenure.model.pool import Prerequisite
@@ -64,10 +66,14 @@ def hosts(leader: Leader) -> dict[str, wire.Host]:
             up=name not in state.down,
             cordoned=state.excluded.get(name),
             held=held[name],
-            unhealthy=sorted(gpu for gpu in state.failed if gpu.rpartition("/")[0] == name),
+            unhealthy=sorted(gpu for gpu in state.failed if _host_of(state, gpu) == name),
         )
         for name, host in state.site.hosts.items()
     }
+
+
+def _host_of(state: State, gpu: str) -> str | None:
+    return state.fabric_of[gpu].attached[gpu] if gpu in state.fabric_of else gpu.rpartition("/")[0]
 
 
 def cordon(leader: Leader, by: str, host: str, reason: str | None) -> wire.Host:
@@ -131,9 +137,25 @@ def doubts(leader: Leader) -> list[wire.Doubt]:
                     host_shows=seen[1] if seen else None,
                     proposed_by=proposed.by if proposed else None,
                     fence=proposed.fence if proposed else None,
+                    calls=[_sent(each) for each in fabric.edits.calls] if effect else [],
+                    edit=fabric.edits.edit,
+                    resolved=gpu in fabric.resolving,
                 )
             )
     return found
+
+
+def _sent(call: Call) -> wire.SentCall:
+    intent, answer = call
+    return wire.SentCall(
+        at=to_datetime(intent.at),
+        call=intent.call.value,
+        host=intent.host,
+        probe=intent.effect is None,
+        sender=intent.sender,
+        reply=answer.reply if answer else None,
+        detail=answer.detail if answer else "",
+    )
 
 
 def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Doubt:
@@ -151,4 +173,4 @@ def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Doubt:
     if is_same_person(doubt.proposed_by, by):
         raise RejectedError("forbidden", "needs_a_second", "the approver must be a second person")
     leader.step([Resolve(at=now, gpu=gpu, by=doubt.proposed_by, approver=by, fence=doubt.fence)])
-    return doubt.model_copy(update={"proposed_by": None})
+    return doubt.model_copy(update={"proposed_by": None, "resolved": True})

@@ -27,7 +27,7 @@ _SEAL_BYTES: Final = sha256().digest_size
 @cache
 def _code() -> bytes:
     digest, root = sha256(f"{sys.version} {msgspec.__version__}".encode()), Path(__file__).parents[1]
-    for path in sorted(path for package in _FOLDED_BY for path in (root / package).glob("*.py")):
+    for path in sorted(path for package in _FOLDED_BY for path in (root / package).rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
 

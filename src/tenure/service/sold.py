@@ -1,5 +1,6 @@
 """What has been sold stays sold: the parts of a contract and a pool that new terms may not touch."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
@@ -67,15 +68,40 @@ def conflicts(state: State, pool: Pool, contract: Contract) -> Iterator[Finding]
     old = state.site
     if old.contract.tenants and contract.currency != old.contract.currency:
         yield Finding("fixed", "currency", f"The ledger's currency is {old.contract.currency}, for good.")
-    if old.hosts and pool.fabrics != old.pool.fabrics:
-        yield Finding("fixed", "fabrics", "Fabrics cannot change while the ledger is open.")
-    if any(each.effect and not each.effect.unknown for each in state.fabrics.values()):
-        yield Finding("busy", "fabrics", "A GPU is being moved. Try again when it has arrived.")
+    yield from _of_fabrics(state, pool)
     for name in contract.tenants:
         if "/" in name or name in (".", ".."):
             yield Finding("name", f"tenants.{name}", "A tenant's name must be able to stand in a URL's path.")
     yield from dict.fromkeys(_of_reservations(state, contract))
     yield from dict.fromkeys(_of_jobs(state, Site(pool, old.contract), contract))
+
+
+def _of_fabrics(state: State, pool: Pool) -> Iterator[Finding]:
+    """Where a GPU is attached is the ledger's to say, so `attached` counts only for a new one."""
+    new = {each.name: each for each in pool.fabrics}
+    held = {
+        gpu for job in state.jobs.values() if job.grant for names in job.grant.gpus.values() for gpu in names
+    }
+    for old in state.site.pool.fabrics:
+        known, fabric, clause = state.fabrics[old.name], new.get(old.name), f"fabrics.{old.name}"
+        if not fabric:
+            yield Finding("fixed", clause, "A fabric stays in the pool, even with no GPU left on it.")
+            continue
+        if known.effect and not known.effect.unknown:
+            yield Finding("busy", clause, "A GPU is being moved. Try again when it has arrived.")
+        gpus, moving = {gpu.name: gpu for gpu in fabric.gpus}, known.effect.intent if known.effect else None
+        for gpu in old.gpus:
+            changed = gpu.name not in gpus or replace(gpus[gpu.name], attached=gpu.attached) != gpu
+            if (changed and gpu.name in held) or (moving and moving.gpu == gpu.name not in gpus):
+                yield Finding("in_use", clause, f"{gpu.name} is granted or in doubt, and must stay as it is.")
+        places = Counter(known.attached.get(name, gpu.attached) for name, gpu in gpus.items())
+        places.update([moving.host] if moving and moving.kind == "attach" else [])
+        for host in (host for host, count in places.items() if host and count > fabric.slots.get(host, 0)):
+            yield Finding("in_use", clause, f"{host} has more GPUs attached than it would have slots.")
+        if moving and moving.host not in fabric.slots:
+            yield Finding(
+                "in_use", clause, f"An effect at {moving.host} is unknown, so the fabric must reach it."
+            )
 
 
 def _promises(terms: ServiceClass) -> object:

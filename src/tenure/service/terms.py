@@ -16,6 +16,7 @@ from tenure.service.amendments import examine
 from tenure.service.calls import RejectedError
 from tenure.service.leader import Leader
 from tenure.service.names import short
+from tenure.service.opening import unrunnable
 from tenure.service.records import Records
 from tenure.service.sold import merged
 
@@ -79,7 +80,9 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
         contract if contract != old.contract else None,
         agreed=tuple(asked.agreed),
     )
-    errors += [Finding("driver", "pool", each) for each in leader.driver.objections(pool)]
+    errors += [
+        Finding("driver", "pool", each) for each in unrunnable(pool, leader.driver, leader.fabrics.drivers)
+    ]
     found, warnings = examine(leader.engine, state, event)
     errors += found
     if kept := [

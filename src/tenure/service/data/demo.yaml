@@ -4,6 +4,14 @@ pool:
   hosts:
     - {name: "a[1-2]", gpus: 8, model: H100, topology: {rack: a}}
     - {name: "b[1-2]", gpus: 8, model: H100, topology: {rack: b}}
+    - {name: batch, gpus: 0, labels: {scratch: nvme}}
+    - {name: sealed, gpus: 0, labels: {enclave: sealed}}
+  fabrics:
+    - name: rack-1
+      slots: {batch: 2, sealed: 2}
+      gpus: [{name: gpu-a, model: L40S, attached: batch}]
+      timing: {detach: 2s, attach: 2s, ready: 2s}
+      configurations: [{hosts: [batch, sealed], model: L40S, evidence: listed}]
 contract:
   classes:
     reserved:
@@ -25,7 +33,18 @@ contract:
       billing: {price: 1.80, basis: accepted}
       sharing: {borrow: true}
       acceptance: {approver: reviewer}
+    urgent:
+      priority: 10
+      start: {within: 30s}
+      topology: {within: host}
+      preemption: never
+      billing: {price: 5.00}
+      disposition: stop
+  data:
+    patient: {require: {enclave: sealed}}
   tenants:
+    research: {classes: [burst]}
+    hospital: {classes: [urgent]}
     vision:
       reservations: [{class: reserved, blocks: 2, gpus: 8}]
     speech:

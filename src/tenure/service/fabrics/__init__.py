@@ -1,0 +1,1 @@
+"""Fabrics, live: journalled calls through a driver, and the hosts' own reports through their agents."""

@@ -1,0 +1,159 @@
+"""All of a pool's fabrics for one term, as the leader sees them."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from tenure.client import wire
+from tenure.drivers.fabric import FabricDriver
+from tenure.engine import messages as m
+from tenure.engine.stages import Stage
+from tenure.engine.state import State
+from tenure.model.contract import Disposition
+from tenure.model.pool import Fabric, Pool
+from tenure.service.calls import RejectedError
+from tenure.service.fabrics.agents import Agents
+from tenure.service.fabrics.facts import uuids_of
+from tenure.service.fabrics.link import Link
+from tenure.service.fabrics.term import Term
+from tenure.terms.notice import lease_notice
+
+if TYPE_CHECKING:
+    from tenure.service.leader import Leader
+
+
+_log = logging.getLogger(__name__)
+
+
+def objections(pool: Pool, drivers: Mapping[str, FabricDriver], *, emulated: bool) -> Iterator[str]:
+    for fabric in pool.fabrics:
+        if fabric.name not in drivers:
+            yield f"the server cannot reach {fabric.name}. Start it with --fabric {fabric.name}=URL"
+        elif fabric.driver != drivers[fabric.name].kind:
+            yield f"there is no fabric driver named {fabric.driver}"
+        for each in (each for each in fabric.configurations if each.qualified):
+            which = f"the qualification of {each.model} on fabric {fabric.name}"
+            if each.tested is None or not each.versions:
+                yield f"{which} has no date or no versions. Make it `listed`, and run `tenure qualify`"
+            elif each.emulated != emulated:
+                against = "an emulator" if each.emulated else "hardware"
+                yield f"{which} was made against {against}, and qualifies nothing else"
+    uuids = [gpu.uuid for fabric in pool.fabrics for gpu in fabric.gpus if gpu.uuid]
+    yield from (
+        f"two pooled GPUs have the UUID {each}" for each in sorted(set(uuids)) if uuids.count(each) > 1
+    )
+    for fabric in pool.fabrics:
+        devices = {gpu.device or gpu.name for gpu in fabric.gpus}
+        if len(devices) < len(fabric.gpus) or len({fabric.machines.get(h, h) for h in fabric.slots}) < len(
+            fabric.slots
+        ):
+            yield f"two GPUs or two hosts of fabric {fabric.name} go by the same name there"
+
+
+class Fabrics:
+    def __init__(
+        self,
+        drivers: Mapping[str, FabricDriver],
+        term: Term,
+        epoch: int,
+        wake: Callable[[], None],
+        *,
+        emulated: bool,
+    ) -> None:
+        self.drivers, self.term, self.emulated, self._wake = drivers, term, emulated, wake
+        self.agents = Agents(epoch, self._host_changed)
+        self.links: dict[str, Link] = {}
+        self._news: deque[m.Observation] = deque()
+        self._changed: deque[str] = deque()
+        self._revision = 0
+
+    def close(self) -> None:
+        self.term.over.set()
+
+    def _tell(self, news: m.Observation) -> None:
+        self._news.append(news)
+        self._wake()
+
+    def _host_changed(self, host: str) -> None:
+        self._changed.append(host)
+        self._wake()
+
+    def obey(self, command: m.Send | m.Look) -> None:
+        name = command.fabric if isinstance(command, m.Look) else command.effect.fabric
+        if name not in self.links and name in self.drivers:
+            self.links[name] = Link(
+                name, self.drivers[name], self.term, self.agents, self._tell, emulated=self.emulated
+            )
+        if isinstance(command, m.Send):
+            self.links[name].send(command.effect)
+        elif name in self.links:
+            self.links[name].look(command.look)
+        else:
+            self._tell(m.FabricView(name, command.look, None, {}, {}, False))
+
+    def news(self, state: State) -> list[m.Observation]:
+        news = [self._news.popleft() for _ in range(len(self._news))]
+        hosts = {self._changed.popleft() for _ in range(len(self._changed))}
+        if hosts or self._revision != state.revision:
+            self._revision = state.revision
+            news += self._health(state)
+            news += [
+                m.FabricStirred(each.name) for each in state.site.pool.fabrics if hosts & each.slots.keys()
+            ]
+        return news
+
+    def _health(self, state: State) -> Iterator[m.GpusSeen]:
+        """No host could ever show a GPU that is not enrolled, so none is granted."""
+        for fabric in state.site.pool.fabrics:
+            reports = filter(None, map(self.agents.latest, fabric.slots))
+            seen = {each.uuid: not each.lost for report in reports for each in report.gpus or ()}
+            for gpu in fabric.gpus:
+                free = state.fabrics[fabric.name].attached[gpu.name] is None
+                if not gpu.uuid or gpu.uuid in seen or free:
+                    yield m.GpusSeen((gpu.name,), bool(gpu.uuid) and seen.get(gpu.uuid or "", True))
+
+
+def _fabric_of(state: State, host: str) -> Fabric:
+    if host not in state.site.fabric_of:
+        raise RejectedError("missing", "no_such_host", "no fabric of the pool reaches a host of this name")
+    return state.site.fabric_of[host]
+
+
+def hear(leader: "Leader", host: str, report: wire.HostReport) -> Future[None] | None:
+    """From any thread. Returns what to wait on for new orders, unless there are some already."""
+    _fabric_of(leader.state, host)
+    if report.emulated != leader.fabrics.emulated:
+        cause = f"this host is {'emulated' if report.emulated else 'real'}, and the pool is not"
+        raise RejectedError("conflict", "wrong_provenance", cause)
+    for lease in report.enforced:
+        _log.warning("a host enforced a lease", extra={"host": host, "grant": lease})
+    return leader.fabrics.agents.hear(host, report)
+
+
+def orders(leader: "Leader", host: str) -> wire.HostOrders:
+    state, fabrics = leader.state, leader.fabrics
+    # Read first, so that the orders are at least as new as it says.
+    serial, fabric = fabrics.agents.serial, _fabric_of(state, host)
+    known, link = state.fabrics[fabric.name], fabrics.links.get(fabric.name)
+    uuids, intent = uuids_of(fabric, known), known.effect.intent if known.effect else None
+    detaching = (
+        intent
+        and intent.kind == "detach"
+        and intent.host == host
+        and not (link and link.taken_back == intent.effect)
+    )
+    leases = [
+        wire.Lease(
+            id=str(job.grant.grant),
+            gpus=held,
+            lasts_ms=job.terms.lease,
+            notice_ms=lease_notice(job.terms) if job.terms.disposition is Disposition.NOTICE else 0,
+        )
+        for job in state.jobs.values()
+        if job.stage is Stage.RUNNING and job.grant and job.terms.disposition is not Disposition.FINISH
+        if (held := [uuids[gpu] for gpu in job.grant.gpus.get(host, ()) if gpu in uuids])
+    ]
+    release = [uuids[intent.gpu]] if detaching and intent and intent.gpu in uuids else []
+    return wire.HostOrders(epoch=state.epoch, serial=serial, release=release, leases=leases)

@@ -1,0 +1,193 @@
+"""One fabric, for one term: it carries out the engine's effects, and answers its looks."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Final, NamedTuple
+
+from tenure.client import wire
+from tenure.drivers.fabric import FabricDriver, Inventory, UnreadableError
+from tenure.engine import messages as m
+from tenure.model.events import EffectIntended, FabricCall
+from tenure.service.fabrics.agents import Agents
+from tenure.service.fabrics.facts import Facts, host_view
+from tenure.service.fabrics.term import Term
+from tenure.service.fabrics.writer import Writer
+
+LOOK_EVERY_S = 10.0
+_QUICKEST_LOOK_S: Final = 0.25
+_REPORTS_WITHIN_S: Final = 3
+_LONGEST_PAUSE_S: Final = 10
+
+_log = logging.getLogger(__name__)
+
+
+class _Reading(NamedTuple):
+    inventory: Inventory
+    foreign_edit: bool
+    edit_open: bool
+    staged: bool
+
+
+class Link:
+    def __init__(
+        self,
+        name: str,
+        driver: FabricDriver,
+        term: Term,
+        agents: Agents,
+        tell: Callable[[m.Observation], None],
+        *,
+        emulated: bool,
+    ) -> None:
+        self._name, self._driver, self._term, self._agents, self._tell = name, driver, term, agents, tell
+        self._emulated, self._writer = emulated, Writer(driver, term, agents)
+        self._writing, self._asked = threading.Lock(), threading.Event()
+        self._look = self._sending = self._refusals = 0
+        self._patience = LOOK_EVERY_S
+        self._trouble: str | None = None
+        self.taken_back = 0
+        """The last detach whose card its host is to look for again, since no call can now unplug it."""
+        self.inventory: Inventory | None = None
+        self.showed_staged: list[bool] = []
+        """While it is being qualified: whether each change was listed before its commit."""
+        self.stranger: Callable[[str, list[wire.GpuReport]], dict[str, str]] = lambda *_: {}
+        """While a GPU's UUID is being learnt: which of a host's cards to take for it."""
+        term.start(f"looking at {name}", self._keep_looking)
+
+    def _facts(self) -> Facts:
+        return self._term.ask(lambda leader: Facts.of(leader, self._name))
+
+    # Effects.
+
+    def send(self, effect: EffectIntended) -> None:
+        self._sending = effect.effect
+        self._term.start(f"effect {effect.effect}", lambda: self._send(effect))
+
+    def _send(self, effect: EffectIntended) -> None:
+        # The engine tries a refused effect again at once, and a fabric that keeps refusing needs a rest.
+        self._term.pause(min(_LONGEST_PAUSE_S, (2**self._refusals - 1) / 4))
+        replied = m.Replied(effect.effect, "lost", "the server failed while making the call")
+        try:
+            with self._writing:
+                facts = self._facts()
+                replied = self._writer.carry_out(facts, effect, lambda: self._note_staging(facts, effect))
+        finally:
+            self._refusals = min(self._refusals + 1, 8) if replied.reply == "refused" else 0
+            self._sending, self._patience = 0, _QUICKEST_LOOK_S
+            self._tell(replied)
+
+    def _note_staging(self, facts: Facts, effect: EffectIntended) -> None:
+        if facts.known.qualifying:
+            self.showed_staged.append(True)
+            with suppress(UnreadableError):
+                self.showed_staged[-1] = facts.listed(self._read())[effect.gpu] == _after(effect)
+
+    # Looks.
+
+    def look(self, number: int) -> None:
+        self._look = number
+        self._asked.set()
+
+    def _keep_looking(self) -> None:
+        """A fabric tells of no change, so it is looked at now and then, and soon after a call."""
+        while not self._term.over.is_set():
+            if not self._asked.wait(min(self._patience, LOOK_EVERY_S)):
+                self._patience *= 2
+                self._tell(m.FabricStirred(self._name))
+                self._asked.wait(LOOK_EVERY_S)
+            if self._asked.is_set():
+                self._asked.clear()
+                self._patience = min(self._patience, LOOK_EVERY_S)
+                self._tell(self._view(self._look))
+
+    def _view(self, look: int) -> m.FabricView:
+        quiet = not self._sending and self._writing.acquire(blocking=False)
+        try:
+            facts = self._facts()
+            reading = (
+                self._examine(facts) if quiet else _Reading(self._read(), facts.foreign_edit, True, True)
+            )
+        except Exception as error:
+            self._term.pause(0)
+            if self._trouble != (trouble := str(error)):
+                _log.error(
+                    "a fabric cannot be read",
+                    extra={"fabric": self._name, "cause": trouble},
+                    exc_info=not isinstance(error, UnreadableError),
+                )
+            self._trouble = trouble
+            return m.FabricView(self._name, look, None, {}, {}, False)
+        finally:
+            if quiet:
+                self._writing.release()
+        self._trouble = None
+        reports = self._agents.fresh(facts.fabric.slots, _REPORTS_WITHIN_S)
+        hosts = {
+            host: host_view(each.gpus, self.stranger(host, each.gpus) | facts.uuids)
+            for host, each in reports.items()
+            if each.gpus is not None
+        }
+        versions = {**(facts.known.versions or {}), **reading.inventory.versions}
+        versions |= {
+            f"{host}/{part}": v for host, each in reports.items() for part, v in each.versions.items()
+        }
+        return m.FabricView(self._name, look, facts.listed(reading.inventory), hosts, versions, *reading[1:])
+
+    def _read(self) -> Inventory:
+        inventory = self._driver.inventory()
+        if inventory.emulated != self._emulated:
+            ledger = "an emulated" if self._emulated else "a real"
+            raise UnreadableError(
+                f"it is {'an' if inventory.emulated else 'no'} emulator, and this is {ledger} pool"
+            )
+        self.inventory = inventory
+        return inventory
+
+    def _examine(self, facts: Facts) -> _Reading:
+        """Reads the inventory. If what it shows would count for something, proves that no edit is open."""
+        known, inventory = facts.known, self._read()
+        edits, effect, listed = known.edits, known.effect, facts.listed(inventory)
+        if effect and not effect.reply and effect.intent.epoch < facts.epoch and edits.never_opened():
+            self._tell(
+                m.Replied(effect.intent.effect, "refused", "its leader stopped before any call took effect")
+            )
+        if known.resolving and edits.edit == "ours" and edits.host:
+            self._writer.cancel(facts, edits.host)
+
+        def could_settle() -> bool:
+            return bool(
+                effect
+                and (
+                    listed[effect.intent.gpu] == _after(effect.intent)
+                    or effect.reply == "refused"
+                    or known.resolving
+                )
+            )
+
+        trusted = not self._writer.has_edits or facts.shows_committed
+        closed = not self._writer.has_edits or (edits.edit == "closed" and (trusted or edits.never_opened()))
+        in_doubt = {*known.quarantined, effect.intent.gpu if effect else ""}
+        drifts = any(listed[gpu] != host for gpu, host in known.attached.items() if gpu not in in_doubt)
+        last = edits.calls[-1] if edits.calls else None
+        blocked = facts.foreign_edit or bool(
+            last and last.intent.call is FabricCall.OPEN and last.reply == "refused"
+        )
+        leftover = not effect and edits.edit != "closed"
+        foreign = False
+        unproved = (could_settle() and not closed) or (drifts and not trusted) or known.resolving
+        if self._writer.has_edits and (unproved or leftover or (blocked and edits.edit == "closed")):
+            if self._writer.probe(facts):
+                inventory, trusted, closed = self._read(), True, True
+                listed = facts.listed(inventory)
+            else:
+                foreign = leftover or edits.edit == "closed"
+                closed = closed and edits.never_opened()
+        if effect and closed and could_settle():
+            self.taken_back = effect.intent.effect
+        return _Reading(inventory, foreign, not (closed and could_settle()), not trusted)
+
+
+def _after(effect: EffectIntended) -> str | None:
+    return effect.host if effect.kind == "attach" else None

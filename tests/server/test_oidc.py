@@ -64,6 +64,7 @@ def test_a_signed_token_names_its_holder(issuer, ask, algorithm):
         ({"sub": "a\nb"}, "`sub`"),
         ({"sub": "\ud800"}, "`sub`"),
         ({"tenure_role": "root"}, "`tenure_role`"),
+        ({"tenure_role": "host"}, "`tenure_role`"),
         ({"tenure_role": ["tenant", "operator"]}, "exactly one"),
         ({"tenure_tenant": None}, "`tenure_tenant`"),
         ({"tenure_tenant": ["a", "b"]}, "exactly one tenant"),

@@ -16,53 +16,55 @@ WHO = {
     "another tenant": ("tenant", "b"),
     "another's acceptor": ("acceptor", "b"),
     "stranger": (None, None),
+    "host": ("host", None),
 }
 TABLE = """
-                                                   oper audi tena acce t(b) a(b) none
-POST   {t}/jobs                                     201  403  201  403  403  403  401
-GET    {t}/jobs                                     200  200  200  200  403  403  401
-GET    {t}/jobs/{name}                              200  200  200  200  403  403  401
-GET    {t}/jobs/{name}/why                          200  200  200  200  403  403  401
-GET    {t}/jobs/{name}/logs                         200  403  200  200  403  403  401
-POST   {t}/jobs/{name}/cancel                       200  403  200  403  403  403  401
-POST   {t}/jobs/{name}/verdict                      403  403  403  200  403  403  401
-POST   {t}/quotes/job                               200  200  200  403  403  403  401
-POST   {t}/quotes/reservation                       200  200  200  403  403  403  401
-POST   {t}/reservations                             201  403  201  403  403  403  401
-GET    {t}/reservations                             200  200  200  403  403  403  401
-GET    {t}/invoices                                 200  200  200  403  403  403  401
-GET    {t}/invoices/{period}                        200  200  200  403  403  403  401
-POST   {t}/invoices/{period}/corrections            201  403  403  403  403  403  401
-GET    {t}/terms                                    200  200  200  403  403  403  401
-GET    {t}/events                                   200  200  200  403  403  403  401
-GET    {t}/events/stream                            200  200  200  403  403  403  401
-GET    {t}/head                                     200  200  200  403  403  403  401
-GET    {t}/packet                                   200  200  200  403  403  403  401
-GET    /v1/jobs                                     200  200  403  403  403  403  401
-GET    /v1/terms                                    200  200  403  403  403  403  401
-POST   /v1/terms                                    200  403  403  403  403  403  401
-GET    /v1/events                                   200  200  403  403  403  403  401
-GET    /v1/events/stream                            200  200  403  403  403  403  401
-GET    /v1/head                                     200  200  403  403  403  403  401
-GET    /v1/packet                                   200  200  403  403  403  403  401
-POST   /v1/periods/close                            200  403  403  403  403  403  401
-GET    /v1/status                                   200  200  403  403  403  403  401
-GET    /v1/hosts                                    200  200  403  403  403  403  401
-PUT    /v1/hosts/{host}/cordon                      200  403  403  403  403  403  401
-DELETE /v1/hosts/{host}/cordon                      200  403  403  403  403  403  401
-GET    /v1/prerequisites                            200  200  403  403  403  403  401
-POST   /v1/prerequisites/{prerequisite}/attestations 200 403  403  403  403  403  401
-GET    /v1/effects                                  200  200  403  403  403  403  401
-POST   /v1/resolutions                              404  403  403  403  403  403  401
-GET    /v1/tokens                                   200  403  403  403  403  403  401
-POST   /v1/tokens                                   201  403  403  403  403  403  401
-DELETE /v1/tokens/{id}                              200  403  403  403  403  403  401
-GET    /metrics                                     200  200  403  403  403  403  401
-GET    /v1/whoami                                   200  200  200  200  200  200  401
-GET    /v1/key                                      200  200  200  200  200  200  200
-GET    /healthz                                     200  200  200  200  200  200  200
-GET    /readyz                                      200  200  200  200  200  200  200
-GET    /openapi.json                                200  200  200  200  200  200  200
+                                                   oper audi tena acce t(b) a(b) none host
+POST   {t}/jobs                                     201  403  201  403  403  403  401  403
+GET    {t}/jobs                                     200  200  200  200  403  403  401  403
+GET    {t}/jobs/{name}                              200  200  200  200  403  403  401  403
+GET    {t}/jobs/{name}/why                          200  200  200  200  403  403  401  403
+GET    {t}/jobs/{name}/logs                         200  403  200  200  403  403  401  403
+POST   {t}/jobs/{name}/cancel                       200  403  200  403  403  403  401  403
+POST   {t}/jobs/{name}/verdict                      403  403  403  200  403  403  401  403
+POST   {t}/quotes/job                               200  200  200  403  403  403  401  403
+POST   {t}/quotes/reservation                       200  200  200  403  403  403  401  403
+POST   {t}/reservations                             201  403  201  403  403  403  401  403
+GET    {t}/reservations                             200  200  200  403  403  403  401  403
+GET    {t}/invoices                                 200  200  200  403  403  403  401  403
+GET    {t}/invoices/{period}                        200  200  200  403  403  403  401  403
+POST   {t}/invoices/{period}/corrections            201  403  403  403  403  403  401  403
+GET    {t}/terms                                    200  200  200  403  403  403  401  403
+GET    {t}/events                                   200  200  200  403  403  403  401  403
+GET    {t}/events/stream                            200  200  200  403  403  403  401  403
+GET    {t}/head                                     200  200  200  403  403  403  401  403
+GET    {t}/packet                                   200  200  200  403  403  403  401  403
+GET    /v1/jobs                                     200  200  403  403  403  403  401  403
+GET    /v1/terms                                    200  200  403  403  403  403  401  403
+POST   /v1/terms                                    200  403  403  403  403  403  401  403
+GET    /v1/events                                   200  200  403  403  403  403  401  403
+GET    /v1/events/stream                            200  200  403  403  403  403  401  403
+GET    /v1/head                                     200  200  403  403  403  403  401  403
+GET    /v1/packet                                   200  200  403  403  403  403  401  403
+POST   /v1/periods/close                            200  403  403  403  403  403  401  403
+GET    /v1/status                                   200  200  403  403  403  403  401  403
+GET    /v1/hosts                                    200  200  403  403  403  403  401  403
+PUT    /v1/hosts/{host}/cordon                      200  403  403  403  403  403  401  403
+DELETE /v1/hosts/{host}/cordon                      200  403  403  403  403  403  401  403
+POST   /v1/hosts/{host}/reports                     403  403  403  403  403  403  401  404
+GET    /v1/prerequisites                            200  200  403  403  403  403  401  403
+POST   /v1/prerequisites/{prerequisite}/attestations 200 403  403  403  403  403  401  403
+GET    /v1/effects                                  200  200  403  403  403  403  401  403
+POST   /v1/resolutions                              404  403  403  403  403  403  401  403
+GET    /v1/tokens                                   200  403  403  403  403  403  401  403
+POST   /v1/tokens                                   201  403  403  403  403  403  401  403
+DELETE /v1/tokens/{id}                              200  403  403  403  403  403  401  403
+GET    /metrics                                     200  200  403  403  403  403  401  403
+GET    /v1/whoami                                   200  200  200  200  200  200  401  200
+GET    /v1/key                                      200  200  200  200  200  200  200  200
+GET    /healthz                                     200  200  200  200  200  200  200  200
+GET    /readyz                                      200  200  200  200  200  200  200  200
+GET    /openapi.json                                200  200  200  200  200  200  200  200
 """
 ROWS = [line.replace("{t}", "/v1/tenants/{tenant}").split() for line in TABLE.strip().splitlines()[1:]]
 EXPECTED = {(method, path): dict(zip(WHO, map(int, row), strict=True)) for method, path, *row in ROWS}
@@ -75,6 +77,7 @@ BODIES = {
     "reservations": {"class": "firm", "gpus": 1},
     "corrections": {"amount": "-1", "reason": "goodwill"},
     "terms": {"dry_run": True},
+    "reports": {"gpus": None},
     "cordon": {"reason": "repair"},
     "attestations": {"standing": "holds", "evidence": "seen"},
     "resolutions": {"gpu": "not-quarantined", "fence": "restarted"},
@@ -86,6 +89,7 @@ class Trial:
     def __init__(self, api):
         # All bear the approver's name, so only the role can stand in the way of a verdict.
         self.clients = {who: api.client(role, tenant, "ann") for who, (role, tenant) in WHO.items()}
+        self.clients["host"] = api.client("host", name="h1")
         self.api, self.operator = api, self.clients["operator"]
         self.finished = submit(self.operator, until="finished", **{"class": "judged"})
         assert self.operator.post("/v1/periods/close").status_code == 200
@@ -122,6 +126,27 @@ def test_a_tenant_cannot_tell_whether_another_exists_whatever_the_site_permits(s
             real, unreal = (trial.ask(who, method, path, tenant) for tenant in ("a", "nobody"))
             assert real.status_code == unreal.status_code == expected[who], (method, path)
             assert real.status_code == 200 or real.content == unreal.content
+
+
+def test_no_rule_lets_a_host_do_more_or_anyone_else_report_for_it(start, tmp_path):
+    (tmp_path / "open.cedar").write_text("permit (principal, action, resource);")
+    trial = Trial(start(access_rules=tmp_path / "open.cedar"))
+    for route, expected in EXPECTED.items():
+        assert trial.ask("host", *route).status_code == expected["host"], route
+    for role, tenant, name in (("operator", None, "h1"), ("tenant", "a", "h1"), ("host", None, "h2")):
+        reply = trial.api.client(role, tenant, name).post("/v1/hosts/h1/reports", json=BODIES["reports"])
+        assert code(reply) == (403, "forbidden")
+
+
+def test_a_hosts_token_needs_a_host_of_the_pool_and_its_reports_are_not_logged(api, caplog):
+    operator, asked = api.client("operator"), {"principal": "h1", "role": "host"}
+    assert "no host" in operator.post("/v1/tokens", json=asked | {"principal": "h99"}).json()["detail"]
+    assert "no tenant" in operator.post("/v1/tokens", json=asked | {"tenant": "a"}).json()["detail"]
+    with caplog.at_level("INFO", "tenure.server"):
+        host = api.bearing(operator.post("/v1/tokens", json=asked).json()["secret"])
+        # It is let through to the service, where no fabric reaches it.
+        assert code(host.post("/v1/hosts/h1/reports", json=BODIES["reports"])) == (404, "no_such_host")
+    assert [each.operation for each in caplog.records if each.name == "tenure.server"] == ["issue_token"]
 
 
 def test_an_operator_is_told_of_an_unknown_tenant_on_every_route(trial):

@@ -12,15 +12,17 @@ from tenure.model.errors import InputError
 STEPS: Final = {
     "See what you have": ("survey", "audit"),
     "Write the terms": ("init", "import", "check", "terms", "schema"),
-    "Try them": ("rehearse", "quote", "why", "compare"),
+    "Try them": ("rehearse", "quote", "why", "compare", "emulate"),
     "Enforce them": ("serve", "submit", "jobs", "logs", "cancel", "accept", "reserve"),
     "Prove them": ("invoice", "export", "verify", "key"),
     "Run the server": (
+        "agent",
         "status",
         "token",
         "apply",
         "cordon",
         "attest",
+        "qualify",
         "effects",
         "resolve",
         "backup",

@@ -14,14 +14,16 @@ def command() -> None:
 
 @command.command()
 @click.argument("principal")
-@click.option("--role", type=click.Choice(("operator", "tenant", "acceptor", "auditor")), required=True)
+@click.option(
+    "--role", type=click.Choice(("operator", "tenant", "acceptor", "auditor", "host")), required=True
+)
 @click.option("--tenant", metavar="NAME", help="Needed for a tenant or an acceptor.")
 @click.option("--expires-in", metavar="DURATION", help="Default: 90d.")
 @server_options
 def create(server: Server, as_json: bool, **asked: Any) -> None:
-    """Make a token for a person or a program.
+    """Make a token for a person, a program or a host's agent.
 
-    The secret alone goes to standard output, and is never shown again.
+    The secret alone goes to standard output, and is never shown again. A host's principal is its name.
 
     \b
     Examples:

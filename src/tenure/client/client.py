@@ -9,11 +9,13 @@ from tenure.client import wire
 from tenure.client.connection import Call
 from tenure.client.errors import ClientError
 from tenure.client.routes import SLOW, Routes, part
+from tenure.model.errors import InputError, Problem
 from tenure.model.statement import State
 
 UNDER_WAY: Final = ("waiting", "running")
 
 _POLL_SECONDS: Final = 0.25
+_REPORT: Final = 5.0
 _NOT_STARTED: Final = wire.Log(text="", run=0, runs=0, offset=0, more=False, live=False)
 
 
@@ -151,6 +153,11 @@ class Client(Routes):
     def uncordon(self, host: str, *, key: str | None = None) -> wire.Host:
         return self._change(wire.Host, "DELETE", f"/v1/hosts/{part(host)}/cordon", None, key)
 
+    def report(self, host: str, report: wire.HostReport) -> wire.HostOrders:
+        """For that host's agent. Unless the orders have changed, the answer takes about 2 s."""
+        path = f"/v1/hosts/{part(host)}/reports"
+        return self._ask(wire.HostOrders, Call("POST", path, body=report, timeout=_REPORT, perishes=True))
+
     def prerequisites(self) -> Iterator[wire.Prerequisite]:
         return self._all(wire.Page[wire.Prerequisite], "/v1/prerequisites")
 
@@ -165,6 +172,26 @@ class Client(Routes):
 
     def resolve(self, resolution: wire.Resolution, *, key: str | None = None) -> wire.Doubt:
         return self._change(wire.Doubt, "POST", "/v1/resolutions", resolution, key)
+
+    def qualify(self, request: wire.QualificationRequest, *, key: str | None = None) -> wire.Qualification:
+        """Begins to move a real GPU, and returns at once."""
+        return self._change(wire.Qualification, "POST", "/v1/qualifications", request, key)
+
+    def qualifications(self) -> Iterator[wire.Qualification]:
+        """Each fabric's last."""
+        return self._all(wire.Page[wire.Qualification], "/v1/qualifications")
+
+    def follow_qualification(self, begun: wire.Qualification) -> Iterator[wire.Qualification]:
+        """It, and then each change to it, until it ends."""
+        yield (last := begun)
+        while last.state == "running":
+            time.sleep(_POLL_SECONDS)
+            same = (e for e in self.qualifications() if (e.fabric, e.began) == (begun.fabric, begun.began))
+            if (found := next(same, None)) is None:
+                cause = f"the server no longer lists this qualification of fabric {begun.fabric}"
+                raise InputError(Problem(cause, "`tenure apply --show` shows whether it left a record."))
+            if found != last:
+                yield (last := found)
 
     # Evidence: the tenant's own, or with no tenant the whole pool's.
 

@@ -40,6 +40,8 @@ class Call:
     changes: bool = False
     key: str | None = None
     timeout: float | None = None
+    perishes: bool = False
+    """It must not arrive late, so each replica is tried only once."""
 
 
 class Connection:
@@ -73,7 +75,7 @@ class Connection:
                 error = failed.error
                 in_doubt = call.changes and error.status not in _SETTLING and (in_doubt or failed.maybe_done)
                 pause = self._pause(attempt, failed.retry_after, time.monotonic() - began)
-                if not failed.again or pause is None:
+                if not failed.again or pause is None or (pause and call.perishes):
                     error.outcome_unknown, error.key = in_doubt, key
                     raise error from failed.__cause__
                 time.sleep(pause)

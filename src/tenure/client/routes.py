@@ -1,5 +1,6 @@
 """What every method of the client does alike: paths, tenants, pages and streams."""
 
+import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -44,7 +45,7 @@ class Routes:
         patience: float = 45,
     ) -> None:
         """`timeout` is the seconds that one try may be silent, and `patience` those spent trying again."""
-        credential = settings.Credential(token, token_file)
+        self._credential = credential = settings.Credential(token, token_file)
         self._connection = Connection(
             settings.addresses(url), credential, settings.ca_file(ca), timeout=timeout, patience=patience
         )
@@ -69,6 +70,10 @@ class Routes:
     def whoami(self) -> wire.Principal:
         self._principal = self._principal or self._get(wire.Principal, "/v1/whoami")
         return self._principal
+
+    def token_digest(self) -> str:
+        """Changes when the token does, and gives nothing of it away."""
+        return hashlib.sha256((self._credential.token() or "").encode()).hexdigest()[:16]
 
     @property
     def tenant(self) -> str | None:

@@ -21,7 +21,7 @@ from tenure.model.pool import Host, Pool
 __all__ = ["EmulatedGpus", "NvmlGpus"]
 
 _DEMO: Final = "To try Tenure on an emulated pool, run `tenure serve --demo`."
-_LOST: Final = (
+LOST: Final = (
     pynvml.NVML_ERROR_GPU_IS_LOST,
     pynvml.NVML_ERROR_NOT_FOUND,
     pynvml.NVML_ERROR_GPU_NOT_FOUND,
@@ -83,7 +83,7 @@ class NvmlGpus:
     def discover(self) -> Pool:
         cards = [card for card in self._cards if card.model == self._main_model()]
         host = Host(
-            name=re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0]) or "localhost",
+            name=_own_name(),
             gpus=len(cards),
             model=self._main_model(),
             millicpus=1000 * len(os.sched_getaffinity(0)),
@@ -114,15 +114,21 @@ class NvmlGpus:
         return found
 
     def objections(self, pool: Pool, known: Mapping[str, str]) -> list[str]:
-        if len(pool.hosts) != 1:
-            return [f"the pool has {len(pool.hosts)} hosts, and the local driver governs this machine alone"]
+        others, reached = self.beyond_reach(pool), {host for each in pool.fabrics for host in each.slots}
+        own = [host for host in pool.hosts if host.name not in others]
+        if not own or others - reached or any(host.gpus for host in pool.hosts if host.name in others):
+            cause = f"the pool has {len(pool.hosts)} hosts, and the local driver governs this machine alone"
+            return [f"{cause}. Name it {_own_name()}; others must be on a fabric, with `gpus: 0`" if reached else cause]
         assigned = self.assign(pool, known)
         here = ", ".join(f"{len(uuids)} {kind}" for kind, uuids in self._by_kind().items()) or "none"
         return [
             f"the pool has {len(names)} {kind}, and this machine has {here}"
-            for kind, names in pool.hosts[0].devices().items()
+            for kind, names in own[0].devices().items()
             if not all(name in assigned for name in names)
         ]
+
+    def beyond_reach(self, pool: Pool) -> set[str]:
+        return {host.name for host in pool.hosts} - {_own_name()} if pool.hosts[1:] else set()
 
     def assign(self, pool: Pool, known: Mapping[str, str]) -> dict[str, str]:
         """A name keeps its device. If that is gone it takes a spare, such as the card that replaced it."""
@@ -146,6 +152,10 @@ class NvmlGpus:
 
     def look(self, devices: Collection[str]) -> dict[str, Sight]:
         return {uuid: sight for uuid in devices if (sight := _sight(uuid)) != Sight()}
+
+
+def _own_name() -> str:
+    return re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0]) or "localhost"
 
 
 def _slices(card: Any) -> Iterator[tuple[str, str]]:
@@ -173,4 +183,4 @@ def _sight(uuid: str) -> Sight:
     try:
         return Sight(_processes(uuid) or ())
     except pynvml.NVMLError as error:
-        return Sight(trouble=f"NVML says: {error}", lost=error.value in _LOST)
+        return Sight(trouble=f"NVML says: {error}", lost=error.value in LOST)

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 def check_wall(who: Identity, tenant: str | None) -> None:
     """Out of reach of any rule. It looks nothing up, so its answer cannot tell whether a tenant exists."""
+    if who.role == "host":
+        raise ProblemError(403, "forbidden", "the role host only reports for its own host")
     if not who.sees_all and (tenant is None or tenant != who.tenant):
         raise ProblemError(403, "forbidden", f"the role {who.role} reaches only its own tenant's routes")
 
@@ -39,6 +41,11 @@ class Access:
         self._objection = lru_cache(maxsize=8192)(self._evaluate)
 
     def check(self, who: Identity, action: str, tenant: str | None, context: Context) -> None:
+        if action == "report":
+            # Out of reach of any rule: a host's evidence comes from that host alone.
+            if (who.role, who.name) != ("host", context.get("host")):
+                raise ProblemError(403, "forbidden", "only a host's own token reports for it")
+            return
         check_wall(who, tenant)
         if objection := self._objection(who, action, tenant, tuple(context.items())):
             raise ProblemError(403, "forbidden", objection)

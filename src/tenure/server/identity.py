@@ -3,7 +3,7 @@
 from typing import Final, Literal, NamedTuple
 
 TENANT_ROLES: Final = frozenset({"tenant", "acceptor"})
-"""These belong to one tenant. The others belong to none, and see them all."""
+"""These belong to one tenant. The others belong to none."""
 
 
 class Identity(NamedTuple):

@@ -19,7 +19,8 @@ from tenure.server.problems import unauthenticated
 ALGORITHMS: Final = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 CLOCK_SKEW_S: Final = 30
 
-_ROLES: Final = get_args(wire.Role)
+# Whoever assigns roles at the issuer must not be able to speak for a host.
+_ROLES: Final = tuple(role for role in get_args(wire.Role) if role != "host")
 
 
 class OidcTokens:

@@ -29,7 +29,7 @@ _NAMED_TO_RULES: Final = ("host", "prerequisite")
 @dataclass(frozen=True)
 class Rule:
     action: str | None
-    """In the Cedar schema. None lets in whoever passed the gate."""
+    """In the Cedar schema, but for `report`. None lets in whoever passed the gate."""
     context: Callable[[Any], Context] | None = None
     """What the access rules learn from the body. They then wait until it has been read and validated."""
     status: int = 200
@@ -39,7 +39,7 @@ class Rule:
     large: bool = False
     """The body may be as large as terms are."""
     reads: bool = False
-    """Though not a GET, it changes nothing."""
+    """Though not a GET, it takes no idempotency key and is not logged as a change."""
     gives: tuple[str, ...] = ()
     """Media types other than JSON."""
 

@@ -58,7 +58,7 @@ class Tokens:
     def issue(self, request: wire.TokenRequest, by: str, key: str | None = None) -> wire.NewToken:
         """The caller sees to it that the tenant exists. `key` is an idempotency key."""
         if (request.role in TENANT_ROLES) != (request.tenant is not None):
-            needs = "needs one" if request.tenant is None else "is for all tenants, so give none"
+            needs = "needs one" if request.tenant is None else "belongs to no tenant, so give none"
             raise RejectedError("invalid", "invalid", f"tenant: the role {request.role} {needs}")
         holder = Identity(_read("principal", parse_name, request.principal), request.role, request.tenant)
         row, secret = self._made(holder, _lifetime(request.expires_in), by, key)

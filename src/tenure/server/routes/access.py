@@ -32,6 +32,8 @@ async def issue_token(call: Call, body: wire.TokenRequest) -> wire.NewToken:
     """The secret is not kept, so a repeat under the same idempotency key is a 409 that names the token."""
     if body.tenant is not None and body.tenant not in await call.service.tenants():
         raise RejectedError("invalid", "invalid", f"tenant: the contract has no tenant {quoted(body.tenant)}")
+    if body.role == "host" and all(each.name != body.principal for each in await call.service.hosts()):
+        raise RejectedError("invalid", "invalid", f"principal: the pool has no host {quoted(body.principal)}")
     token = await asyncio.to_thread(call.site.tokens.issue, body, call.who.name, call.caller.key)
     call.note(issued=token.model_dump(include={"id", "principal", "role", "tenant"}))
     return token

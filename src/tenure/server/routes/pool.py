@@ -30,6 +30,12 @@ async def uncordon_host(call: Call, host: str) -> wire.Host:
     return await call.service.uncordon(call.caller, host)
 
 
+@routes.on("POST", "/v1/hosts/{host}/reports", Rule("report", reads=True))
+async def report_host(call: Call, host: str, body: wire.HostReport) -> wire.HostOrders:
+    """From its agent. The answer waits up to 2 s for orders other than those that the report names."""
+    return await call.service.report(host, body)
+
+
 @routes.on("GET", "/v1/prerequisites", Rule("read_pool"))
 async def list_prerequisites(
     call: Call, after: After = None, limit: Limit = PAGE

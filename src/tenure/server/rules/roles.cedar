@@ -1,4 +1,5 @@
-// The four roles. A tenant or an acceptor is kept to its own tenant before any rule is read.
+// The roles. A tenant or an acceptor is kept to its own tenant before any rule is read.
+// No rule bears on the role `host`, which only reports.
 
 // Whoever is paid for a result does not judge it.
 @id("operator")

@@ -1,0 +1,85 @@
+"""Sessions with NVML, and what it says of one card."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Final
+
+import pynvml as nv  # type: ignore[import-untyped]
+
+from tenure.agent.machine import Card, MachineError
+
+LACKING: Final = (nv.NVML_ERROR_NOT_SUPPORTED, nv.NVML_ERROR_FUNCTION_NOT_FOUND)
+IDLE_BYTES: Final = 64 << 20
+"""An idle card shows a few MiB as used, beyond what the driver reserves."""
+
+
+@contextmanager
+def session(*, attach: bool = True) -> Iterator[None]:
+    """A short one for each task: a session misses the cards that come later, and holds those that it has."""
+    try:
+        nv.nvmlInitWithFlags(nv.NVML_INIT_FLAG_NO_GPUS | (0 if attach else nv.NVML_INIT_FLAG_NO_ATTACH))
+        try:
+            yield
+        finally:
+            with suppress(nv.NVMLError):
+                nv.nvmlShutdown()
+    except nv.NVMLError as error:
+        raise MachineError(f"NVML says: {error}") from error
+
+
+def if_able(call: Callable[..., Any], *arguments: Any) -> Any:
+    """None where the card or the driver has no such thing."""
+    try:
+        return call(*arguments)
+    except nv.NVMLError as error:
+        if error.value in LACKING:
+            return None
+        raise
+
+
+def handles() -> dict[str, Any]:
+    """By UUID, without the cards that NVML cannot reach."""
+    found = {}
+    for index in range(nv.nvmlDeviceGetCount()):
+        with suppress(nv.NVMLError):
+            handle = nv.nvmlDeviceGetHandleByIndex(index)
+            found[nv.nvmlDeviceGetUUID(handle)] = handle
+    return found
+
+
+def card_of(uuid: str, handle: Any) -> Card:
+    place = nv.nvmlDeviceGetPciInfo(handle)
+    address = f"{place.domain:04x}:{place.bus:02x}:{place.device:02x}.0"
+    persistent = bool(if_able(nv.nvmlDeviceGetPersistenceMode, handle))
+    return Card(uuid, address, nv.nvmlDeviceGetMinorNumber(handle), persistent)
+
+
+def place_of(card: Card) -> Any:
+    domain, bus, device = (int(each, 16) for each in card.address.partition(".")[0].split(":"))
+    bus_id = f"{domain:08X}:{bus:02X}:{device:02X}.0"
+    return nv.nvmlPciInfo_t(domain=domain, bus=bus, device=device, busId=bus_id.encode())
+
+
+def workers(handle: Any) -> set[int]:
+    """The processes that have a context on it."""
+    graphics = if_able(nv.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()
+    return {each.pid for each in (*nv.nvmlDeviceGetComputeRunningProcesses(handle), *graphics)}
+
+
+def ailment(handle: Any) -> str | None:
+    _, _, pending, failed = if_able(nv.nvmlDeviceGetRemappedRows, handle) or (0, 0, 0, 0)
+    if failed:
+        return "a row of its memory could not be remapped"
+    if pending:
+        return "a row of its memory waits to be remapped, which takes a reset"
+    if if_able(nv.nvmlDeviceGetRetiredPagesPendingStatus, handle):
+        return "a page of its memory waits to be retired, which takes a reset"
+    return None
+
+
+def is_empty(handle: Any) -> bool:
+    """False if NVML does not say. The call's first version counts what the driver reserves as used."""
+    with suppress(nv.NVMLError_NoPermission):
+        memory = if_able(nv.nvmlDeviceGetMemoryInfo, handle, nv.nvmlMemory_v2)
+        return memory is not None and memory.used <= IDLE_BYTES
+    return False

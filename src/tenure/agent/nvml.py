@@ -1,0 +1,196 @@
+"""This machine, through NVML and the kernel."""
+
+import os
+from collections.abc import Collection
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Final
+
+import pynvml as nv  # type: ignore[import-untyped]
+
+from tenure.agent import library
+from tenure.agent.background import begin
+from tenure.agent.library import if_able, place_of, session
+from tenure.agent.linux import Linux, OpenFiles
+from tenure.agent.machine import Card, MachineError, View, held_by, sentence
+from tenure.agent.processes import nvidia_program
+from tenure.client import wire
+from tenure.drivers.nvml import LOST
+
+PATIENCE_S: Final = 2.0
+"""With NVML, before a lease is enforced without it."""
+
+_FINAL: Final = (nv.NVML_ERROR_IN_USE, nv.NVML_ERROR_NO_PERMISSION)
+"""No reason to try sysfs, where removing a card that is in use never returns."""
+
+
+class NvmlMachine:
+    emulated = False
+
+    def __init__(self, root: Path = Path("/")) -> None:
+        """`root` holds the `proc`, `sys` and `dev` that it uses."""
+        self._linux = Linux(root)
+        self._asking: Future[dict[str, tuple[Card, set[int]]]] | None = None
+
+    # Looking.
+
+    def look(self) -> View:
+        versions = {"kernel": os.uname().release}
+        try:
+            with session():
+                versions["driver"] = nv.nvmlSystemGetDriverVersion()
+                files = self._linux.open_files()
+                gpus = {uuid: _report(uuid, handle, files) for uuid, handle in library.handles().items()}
+        except MachineError:
+            # NVIDIA's driver does not load on a host with no card, which is where a fabric's hosts begin.
+            with suppress(OSError):
+                if not self._linux.gpu_addresses():
+                    return View([], versions)
+            raise
+        for uuid in self._linux.driven().keys() - gpus.keys():
+            trouble = "the driver has it, and NVML cannot reach it"
+            gpus[uuid] = wire.GpuReport(uuid=uuid, trouble=trouble, busy=True, ready=False)
+        return View([gpus[uuid] for uuid in sorted(gpus)], versions)
+
+    def holders(self, uuids: Collection[str]) -> set[int]:
+        working, cards = set[int](), self._linux.driven()
+        try:
+            if self._asking and not self._asking.done():
+                raise TimeoutError
+            self._asking = begin(_workers)
+            for uuid, (card, pids) in self._asking.result(PATIENCE_S).items():
+                cards[uuid] = card
+                working |= pids if uuid in uuids else set()
+            unsure = False
+        except (MachineError, TimeoutError):
+            unsure = True
+        minors = {card.minor for uuid, card in cards.items() if uuid in uuids}
+        holding = {pid: its for pid, its in self._linux.open_files().minors.items() if its & minors}
+        # A program may open every card's file and work on one, so a neighbour's files prove nothing.
+        sure = {pid for pid, its in holding.items() if pid in working or its <= minors}
+        if unsure and not any(map(_is_work, sure)) and (not minors or any(map(_is_work, holding))):
+            raise MachineError("NVML does not say who works on its GPUs")
+        return sure
+
+    # Releasing.
+
+    def prepare(self, uuid: str) -> Card:
+        with session():
+            if not (handle := library.handles().get(uuid)):
+                if card := self._linux.driven().get(uuid):
+                    self._refuse_if_held(card, None, but="nvidia-persistenced")
+                    return card
+                raise MachineError("this host does not see it")
+            card = library.card_of(uuid, handle)
+            self._refuse_if_held(card, handle, but="nvidia-persistenced")
+        return card
+
+    def release(self, card: Card) -> None:
+        if card.address not in self._linux.gpu_addresses():
+            if any(gpu.uuid == card.uuid for gpu in self.look().gpus):
+                raise MachineError(f"sysfs has no GPU at {card.address}")
+            return
+        with session():
+            if self._is_replaced(card, handles := library.handles()):
+                return
+            if (handle := handles.get(card.uuid)) and if_able(nv.nvmlDeviceGetPersistenceMode, handle):
+                nv.nvmlDeviceSetPersistenceMode(handle, nv.NVML_FEATURE_DISABLED)
+            if_able(nv.nvmlDeviceModifyDrainState, place_of(card), nv.NVML_FEATURE_ENABLED)
+            # In the same session: a new one would not see a card that is draining.
+            self._refuse_if_held(card, handle)
+        with session(attach=False):
+            try:
+                nv.nvmlDeviceRemoveGpu(place_of(card))
+            except nv.NVMLError as error:
+                if error.value in _FINAL:
+                    raise
+        if card.address in self._linux.gpu_addresses():
+            self._refuse_if_held(card, None)
+            self._linux.remove(card.address)
+        if card.address in self._linux.gpu_addresses():
+            raise MachineError("it is still on the bus after its removal")
+
+    def _refuse_if_held(self, card: Card, handle: Any, *, but: str | None = None) -> None:
+        files = self._linux.open_files()
+        pids = {pid for pid in files.of(card.minor) if not but or nvidia_program(pid) != but}
+        if pids := pids | (library.workers(handle) if handle else set()):
+            raise held_by([self._linux.name_of(pid) for pid in sorted(pids)])
+        if not files.whole:
+            raise MachineError(
+                "some processes cannot be inspected, so one may hold it. Run the agent as root"
+            )
+
+    def _is_replaced(self, card: Card, handles: dict[str, Any]) -> bool:
+        """Whether another card now has its place on the bus."""
+        cards = self._linux.driven()
+        for uuid, handle in handles.items():
+            with suppress(nv.NVMLError):
+                cards[uuid] = library.card_of(uuid, handle)
+        return any(each.address == card.address and uuid != card.uuid for uuid, each in cards.items())
+
+    # Taking back.
+
+    def take_back(self, card: Card, *, may_rescan: bool) -> None:
+        if card.address not in self._linux.gpu_addresses():
+            try:
+                with session(attach=False):
+                    nv.nvmlDeviceDiscoverGpus(place_of(card))
+            except MachineError as error:
+                if not may_rescan:
+                    raise MachineError(
+                        f"{error}; a rescan would find a GPU that must stay released"
+                    ) from None
+            # What sysfs removed, NVML may not look for.
+            if may_rescan and card.address not in self._linux.gpu_addresses():
+                self.rescan()
+        # The driver may remember the drain by address, for whichever card comes there next.
+        with suppress(MachineError), session(attach=False):
+            nv.nvmlDeviceModifyDrainState(place_of(card), nv.NVML_FEATURE_DISABLED)
+        if card.address not in self._linux.gpu_addresses():
+            if not may_rescan:
+                raise MachineError("it is not found, and a rescan would find a GPU that must stay released")
+            return
+        with session():
+            handles = library.handles()
+            if not (handle := handles.get(card.uuid)):
+                if not self._is_replaced(card, handles):
+                    raise MachineError("it is on the bus, and NVML does not list it")
+            elif card.persistent:
+                nv.nvmlDeviceSetPersistenceMode(handle, nv.NVML_FEATURE_ENABLED)
+
+    def rescan(self) -> None:
+        self._linux.rescan()
+
+
+def _is_work(pid: int) -> bool:
+    """NVIDIA's daemons keep every card's file open, and are no tenant."""
+    return nvidia_program(pid) is None
+
+
+def _workers() -> dict[str, tuple[Card, set[int]]]:
+    found = {}
+    with session():
+        for uuid, handle in library.handles().items():
+            with suppress(nv.NVMLError):
+                found[uuid] = library.card_of(uuid, handle), library.workers(handle)
+    return found
+
+
+def _report(uuid: str, handle: Any, files: OpenFiles) -> wire.GpuReport:
+    serial = None
+    try:
+        with suppress(nv.NVMLError_NoPermission):
+            serial = (if_able(nv.nvmlDeviceGetSerial, handle) or "").strip()
+            serial = sentence(serial) if serial.strip("0") and serial != "N/A" else None
+        holding = files.of(nv.nvmlDeviceGetMinorNumber(handle))
+        try:
+            busy = bool(library.workers(handle)) or any(map(_is_work, holding)) or not files.whole
+        except (nv.NVMLError_NoPermission, nv.NVMLError_NotSupported):
+            busy = True
+        trouble = library.ailment(handle)
+        ready = not busy and not trouble and library.is_empty(handle)
+    except nv.NVMLError as error:
+        trouble, lost = sentence(f"NVML says: {error}"), error.value in LOST
+        return wire.GpuReport(uuid=uuid, serial=serial, trouble=trouble, lost=lost, busy=True, ready=False)
+    return wire.GpuReport(uuid=uuid, serial=serial, trouble=trouble, busy=busy, ready=ready)

@@ -1,0 +1,104 @@
+"""`tenure agent`: one host's own word on its GPUs."""
+
+import signal
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tenure.cli._server import Server, server_options
+from tenure.cli._shared import print_json
+from tenure.cli._state import default_state
+from tenure.model.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from tenure.agent.machine import Machine
+
+
+@click.command("agent")
+@click.option(
+    "--state",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default=lambda: default_state().with_name("tenure-agent"),
+    help="The agent's folder. Default: $XDG_STATE_HOME/tenure-agent, or ~/.local/state/tenure-agent.",
+)
+@click.option("--rescan", is_flag=True, help="Rescan the PCI bus, where hot-plug misses an attached GPU.")
+@click.option("--emulator", metavar="URL", help="Be a host of `tenure emulate liqid`, not this machine.")
+@click.option("--host", metavar="NAME", help="With --emulator and --json: which host to look at.")
+@server_options
+def command(
+    server: Server, as_json: bool, state: Path, rescan: bool, emulator: str | None, host: str | None
+) -> None:
+    """Report this host's GPUs, release them for moves, and enforce their leases.
+
+    Run it as root, with a token of the role `host`, which says which host this is. With --json it prints one
+    report and exits; that needs no server, and changes nothing.
+
+    \b
+    Examples:
+      tenure agent --json
+      tenure agent --url https://tenure.example:8642 --token-file /etc/tenure/host.token
+    """
+    if (host is not None) != (as_json and emulator is not None):
+        raise click.UsageError("--emulator with --json needs --host. Otherwise the token names the host.")
+    if server.url == "":
+        raise click.BadParameter("it is empty", param_hint="--url")
+    if as_json:
+        _print_report(_machine(emulator, host or ""))
+    else:
+        _run(server, state, rescan, emulator)
+
+
+def _machine(emulator: str | None, host: str) -> "Machine":
+    from tenure.agent import EmulatedMachine
+
+    if emulator is not None:
+        return EmulatedMachine(emulator, host)
+    try:
+        from tenure.agent.nvml import NvmlMachine
+    except ModuleNotFoundError:
+        remedy = "Run, in Tenure's folder: pip install '.[agent]'"
+        raise InputError(Problem("the agent needs nvidia-ml-py, which is not installed", remedy)) from None
+    return NvmlMachine()
+
+
+def _print_report(machine: "Machine") -> None:
+    from tenure.agent.background import begin
+    from tenure.agent.loop import STALE_S
+    from tenure.agent.machine import MachineError, sentence
+    from tenure.client import wire
+
+    try:
+        report = wire.HostReport(emulated=machine.emulated, **begin(machine.look).result(STALE_S)._asdict())
+    except (MachineError, OSError) as error:
+        cause = "the driver does not answer" if isinstance(error, TimeoutError) else sentence(error)
+        click.echo(f"The GPUs cannot be seen: {cause}", err=True)
+        report = wire.HostReport(emulated=machine.emulated, gpus=None)
+    print_json(report.model_dump(mode="json"))
+    if report.gpus is None:
+        raise click.exceptions.Exit(1)
+
+
+def _run(server: Server, state: Path, rescan: bool, emulator: str | None) -> None:
+    from tenure.agent import Agent
+    from tenure.agent.complaints import log
+    from tenure.agent.standing import host_of
+    from tenure.agent.state import owning
+    from tenure.client import Client
+    from tenure.server.logs import log_to_stderr
+
+    # What is wrong here shows before any wait for the server.
+    _machine(emulator, "any")
+    log_to_stderr()
+    stop = threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        # Not in the handler itself, which may interrupt a wait that holds the event's lock.
+        signal.signal(each, lambda *_: threading.Thread(target=stop.set).start())
+    client = Client(server.url, token_file=server.token_file, ca=server.ca, timeout=5, patience=0)
+    with client, owning(state):
+        if host := host_of(client, state, stop):
+            agent = Agent(client, host, _machine(emulator, host), state=state, rescan=rescan)
+            log.info("started", extra={"host": host, "emulated": emulator is not None})
+            agent.run(stop)

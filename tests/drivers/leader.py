@@ -39,6 +39,13 @@ def until(condition, seconds=30):
     return found
 
 
+def alive(pid):
+    try:
+        return b") Z" not in Path(f"/proc/{pid}/stat").read_bytes()
+    except OSError:
+        return False
+
+
 class Leader:
     def __init__(self, folder, gpus=None, pool=POOL, **options):
         self.folder, self.gpus, self.pool, self.options = folder, gpus or EmulatedGpus(), pool, options
@@ -126,3 +133,6 @@ class Leader:
         return next(
             p for p in self.processes(order) if b"supervise" in Path(f"/proc/{p}/cmdline").read_bytes()
         )
+
+    def fork_server(self, order):
+        return int(Path(f"/proc/{self.supervisor(order)}/stat").read_text().rpartition(")")[2].split()[1])

@@ -149,7 +149,7 @@ def test_a_job_that_fails_before_the_loss_is_seen_is_not_blamed(nvml, lead, monk
     leader = lead(NvmlGpus(model_of), pool_of())
     nvml.cards[0].error = LOST
     assert leader.run("exit 1")[0] == Exited("a/j", None, "hardware")
-    assert leader.run("exit 1", first=1)[0] == Exited("a/j", "failed")
+    assert leader.run("exit 1", first=1)[0] == Exited("a/j", "failed", code=1)
 
 
 def test_names_keep_their_cards_when_one_vanishes_and_is_replaced(leader, nvml):

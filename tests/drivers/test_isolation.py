@@ -127,8 +127,8 @@ def test_a_job_cannot_signal_or_look_into_other_processes(leader, tmp_path):
     if walls.landlock_version() < walls.SCOPES_SIGNALS:
         pytest.skip("this kernel's Landlock does not scope signals")
     other = leader.ready("echo $$; exec sleep 600", "b/j", first=1)
-    pids = f"{int(leader.log(other))} {leader.supervisor(other)} {os.getpid()} $PPID $$"
-    script = f"""for p in {pids}; do
+    pids = f"{int(leader.log(other))} {leader.supervisor(other)} {leader.fork_server(other)}"
+    script = f"""for p in {pids} {os.getpid()} $PPID $$; do
         kill -0 $p && echo signals; cat /proc/$p/environ >/dev/null && echo reads
         cd /proc/$p/cwd && echo enters
     done 2>/dev/null"""

@@ -68,7 +68,7 @@ def test_a_notice_repeated_after_a_restart_changes_nothing(leader):
 def test_a_run_that_heeds_its_notice_has_no_result(leader, script, signal, result):
     order = leader.ready(script, notice_signal=signal)
     warn(leader, now() + HOUR)
-    assert leader.end(order) == Exited("a/j", result)
+    assert leader.end(order) == Exited("a/j", result, code=1 if result == "failed" else None)
 
 
 def test_a_worker_that_the_signal_ends_leaves_the_rest_their_notice(leader):

@@ -10,23 +10,17 @@ from tenure.drivers.local.run import entries
 from tenure.drivers.local.supervisor.record import Record
 from tenure.drivers.protocol import Log
 from tenure.engine.messages import Exited, GpusSeen, Placed
-from tests.drivers.leader import until
+from tests.drivers.leader import alive, until
 
 ESCAPE = "(setsid env -i sleep 600 & echo $!) ; "
 
 
-def alive(pid):
-    try:
-        return b") Z" not in Path(f"/proc/{pid}/stat").read_bytes()
-    except OSError:
-        return False
-
-
 @pytest.mark.parametrize(
-    ("script", "result"), [("true", "accepted"), ("exit 3", "failed"), ("kill -9 $$", "failed")]
+    ("script", "result", "code"),
+    [("true", "accepted", None), ("exit 3", "failed", 3), ("kill -9 $$", "failed", -9)],
 )
-def test_the_exit_code_is_the_result(leader, script, result):
-    assert leader.run(script)[0] == Exited("a/j", result)
+def test_the_exit_code_is_the_result(leader, script, result, code):
+    assert leader.run(script)[0] == Exited("a/j", result, code=code)
     assert [type(each) for each in leader.news()] == [GpusSeen, Placed, Exited]
 
 
@@ -51,7 +45,7 @@ def test_workers_split_the_gpus_and_lead_their_own_groups(leader):
 
 def test_one_failed_worker_ends_the_gang(leader):
     order = leader.start("[ $TENURE_WORKER = 1 ] && exit 1; sleep 600", workers=(1, 1, 1))
-    assert leader.end(order) == Exited("a/j", "failed")
+    assert leader.end(order) == Exited("a/j", "failed", code=1)
     until(lambda: not leader.processes(order))
 
 

@@ -14,11 +14,13 @@ def encode(instructions: Any) -> bytes:
     return marshal.dumps(instructions)
 
 
-def spawn(entry: Literal["supervise", "try_walls"]) -> "subprocess.Popen[bytes]":
-    """It waits for its encoded instructions on standard input."""
+def spawn(
+    entry: Literal["supervise", "supervise_many", "try_walls"], stdin: int = subprocess.PIPE
+) -> "subprocess.Popen[bytes]":
+    """It waits for its instructions on standard input."""
     return subprocess.Popen(
         [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT.format(entry), str(Path(__file__).parent)],
-        stdin=subprocess.PIPE,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd="/",

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, Final, cast
 
 from tenure.drivers.health import Health
+from tenure.drivers.local.forks import Forks
 from tenure.drivers.local.loop import Loop
 from tenure.drivers.local.run import Entry, Run, entries, grant_in
 from tenure.drivers.local.site import Site, lease_of
-from tenure.drivers.local.spawn import encode, spawn
 from tenure.drivers.local.supervisor.record import now
 from tenure.drivers.protocol import Order, Seen
 from tenure.engine.messages import Exited, Placed, Reported, Warned
@@ -32,6 +32,7 @@ class Term:
         self.runs: dict[str, Run] = {}
         self._void: set[Run] = set()
         self._held_back: list[Run] = []
+        self._forks = Forks()
         self._starters = ThreadPoolExecutor(_STARTING_AT_ONCE, "tenure-start")
         self._renewer = ThreadPoolExecutor(1, "tenure-renew")
         self._strays: dict[int, Run] = {}
@@ -45,6 +46,7 @@ class Term:
         self._starters.shutdown(wait=False, cancel_futures=True)
         self._renewer.shutdown(wait=False, cancel_futures=True)
         self.loop.close()
+        self._forks.close()
 
     def _add(self, order: Order) -> Run:
         grant = order.grant
@@ -93,7 +95,7 @@ class Term:
     def _spawn(self, run: Run, pause: Duration) -> None:
         try:
             plan = self.site.run(cast(Order, run.order), self.health.devices)
-            said = spawn("supervise").communicate(encode(plan))[0].decode(errors="replace")
+            said = self._forks.supervise(plan)
         except Exception as error:
             said = repr(error)
         self.loop.later(0, partial(self._attempt, partial(self._spawned, said=said, pause=pause), run))

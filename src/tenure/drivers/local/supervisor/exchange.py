@@ -78,7 +78,7 @@ class Exchange:
 
 
 def _event(line: bytes) -> str | None:
-    import json  # It would double the time to start, and many jobs report nothing.
+    import json  # Checks and probes report nothing, and it would double their time to start.
 
     if len(line) > _LINE_BYTES:
         return None

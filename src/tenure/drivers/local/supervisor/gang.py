@@ -47,7 +47,7 @@ class Gang:
             os.close(each)
         with open(roll, "rb") as file:
             workers = set(map(int, file.read().split()))
-        if os.waitpid(launcher, 0)[1]:
+        if launcher not in workers and os.waitpid(launcher, 0)[1]:
             raise OSError(self.complaints().get("machine", "its launcher was killed"))
         self.workers = workers
         os.write(opener, bytes(len(workers)))
@@ -74,8 +74,10 @@ class Gang:
             for output in outputs:
                 os.fchown(output, user["uid"], user["gid"])  # So that it may open /dev/stdout.
         walls.enter(plan["walls"], [path for path in (plan["work"], plan["exchange"]) if path])
+        if lone := len(outputs) == 1:  # The launcher itself becomes that worker, which saves a fork.
+            os.write(enrol, b"%d" % os.getpid())
         for output, env in zip(outputs, plan["workers"], strict=True):
-            if not (worker := os.fork()):
+            if lone or not (worker := os.fork()):
                 os.setsid()
                 os.close(enrol)
                 if os.read(gate, 1):

@@ -18,14 +18,12 @@ if TYPE_CHECKING:
 
 def supervise() -> None:
     plan: Plan = marshal.loads(sys.stdin.buffer.read())
-    if plan["detach"] and os.fork():
-        os._exit(0)
     os.umask(0o022)
     try:
         wear(plan["mark"])
         allow_many_files()
-        if not plan["walls"]["namespaces"]:
-            walls.prctl(walls.DUMPABLE, 0)
+        # A process that is not dumpable cannot map its user in a namespace.
+        walls.prctl(walls.DUMPABLE, plan["walls"]["namespaces"])
         if plan["work"]:
             _make_work_folder(plan["work"], plan["walls"]["user"])
         record = claim(plan["folder"], plan["grant"], plan["expires"])
@@ -37,6 +35,13 @@ def supervise() -> None:
             os.dup2(nothing, standard)
         Watch(plan, record).run()
     os._exit(0)
+
+
+def supervise_many() -> None:
+    from .forks import fork_for_each_connection  # Its imports would slow each check and probe.
+
+    fork_for_each_connection()
+    supervise()
 
 
 def _make_work_folder(path: str, user: User | None) -> None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tenure.agent import processes
 from tenure.agent.complaints import Complaints, log
-from tenure.agent.machine import Machine
+from tenure.agent.machine import Machine, MachineError
 from tenure.agent.processes import Process
 from tenure.agent.state import Stored
 from tenure.client import wire
@@ -93,9 +93,14 @@ class Leases:
         warned = {each for each in lease.signalled if processes.living(each.pid) == each}
         if not lease.gpus or (warned and self._clock() < lease.due_ms):
             return warned
-        found = {each for pid in self._machine.holders(lease.gpus) if (each := processes.living(pid))}
-        # An id may have changed hands before its process was looked up. Then it is not listed again.
-        still = self._machine.holders(lease.gpus) if found else set()
+        try:
+            found = {each for pid in self._machine.holders(lease.gpus) if (each := processes.living(pid))}
+            # An id may have changed hands before its process was looked up. Then it is not listed again.
+            still = self._machine.holders(lease.gpus) if found else set()
+        except MachineError:
+            if not warned:
+                raise
+            return warned
         return warned | {each for each in found if each.pid in still and not processes.is_spared(each.pid)}
 
     def _act(self, name: str, lease: _Lease, targets: set[Process]) -> None:

@@ -7,15 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from pydantic import ValidationError
+
 from tenure.agent.background import begin
 from tenure.agent.complaints import Complaints
 from tenure.agent.leases import Leases
 from tenure.agent.machine import Machine, MachineError
 from tenure.agent.releases import Releases
 from tenure.agent.standing import Epochs
-from tenure.client import Client, wire
+from tenure.client import Client, ClientError, wire
 
-PATIENCE_S: Final = 2.0
+PATIENCE_S: Final = 3.0
 """With the host, before reporting without it. Reports must go on, as their answers renew the leases."""
 STALE_S: Final = 30.0
 """A look that took longer is not reported."""
@@ -30,6 +32,15 @@ _MOST: Final = 256
 class _Round(NamedTuple):
     report: wire.HostReport
     ended: float
+
+
+def _check(orders: wire.HostOrders) -> None:
+    """Orders that could not be named in a report would spoil every report after them."""
+    try:
+        leases = [each.id for each in orders.leases]
+        wire.HostReport(after=orders.serial, gpus=None, released=orders.release, enforced=leases)
+    except ValidationError:
+        raise ClientError("The orders are not ones that Tenure gives, and are ignored.") from None
 
 
 class Agent:
@@ -66,6 +77,7 @@ class Agent:
     def _exchange(self, report: wire.HostReport) -> None:
         enforced, token = self._leases.enforced()[:_MOST], self._client.token_digest()
         orders = self._client.report(self._host, report.model_copy(update={"enforced": enforced}))
+        _check(orders)
         self._epochs.admit(token, orders.epoch)
         self._leases.renew(orders.leases, heard=enforced)
         self._orders = orders
@@ -89,7 +101,7 @@ class Agent:
     def _obey_and_look(self, orders: wire.HostOrders | None) -> _Round:
         refused: dict[str, str] = {}
         if orders:
-            refused = self._releases.obey(orders.release[:_MOST])
+            refused = self._releases.obey(orders.release)
             self._rescan()
         report = self._blind(orders.serial if orders else None).model_copy(update={"unreleased": refused})
         with self._complaints.trying("look"):

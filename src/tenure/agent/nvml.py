@@ -1,8 +1,8 @@
 """This machine, through NVML and the kernel."""
 
 import os
+import time
 from collections.abc import Collection
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
@@ -10,17 +10,18 @@ from typing import Any, Final
 import pynvml as nv  # type: ignore[import-untyped]
 
 from tenure.agent import library
-from tenure.agent.background import begin
+from tenure.agent.holders import Holders
 from tenure.agent.library import if_able, place_of, session
 from tenure.agent.linux import Linux, OpenFiles
 from tenure.agent.machine import Card, MachineError, View, held_by, sentence
-from tenure.agent.processes import nvidia_program
+from tenure.agent.processes import is_work, nvidia_program
 from tenure.client import wire
 from tenure.drivers.nvml import LOST
 
-PATIENCE_S: Final = 2.0
-"""With NVML, before a lease is enforced without it."""
+LETTING_GO_S: Final = 2.0
+"""For the persistence daemon to close a card, once persistence is off."""
 
+_PERSISTENCE: Final = "nvidia-persistenced"
 _FINAL: Final = (nv.NVML_ERROR_IN_USE, nv.NVML_ERROR_NO_PERMISSION)
 """No reason to try sysfs, where removing a card that is in use never returns."""
 
@@ -31,7 +32,7 @@ class NvmlMachine:
     def __init__(self, root: Path = Path("/")) -> None:
         """`root` holds the `proc`, `sys` and `dev` that it uses."""
         self._linux = Linux(root)
-        self._asking: Future[dict[str, tuple[Card, set[int]]]] | None = None
+        self._holders = Holders(self._linux)
 
     # Looking.
 
@@ -54,24 +55,7 @@ class NvmlMachine:
         return View([gpus[uuid] for uuid in sorted(gpus)], versions)
 
     def holders(self, uuids: Collection[str]) -> set[int]:
-        working, cards = set[int](), self._linux.driven()
-        try:
-            if self._asking and not self._asking.done():
-                raise TimeoutError
-            self._asking = begin(_workers)
-            for uuid, (card, pids) in self._asking.result(PATIENCE_S).items():
-                cards[uuid] = card
-                working |= pids if uuid in uuids else set()
-            unsure = False
-        except (MachineError, TimeoutError):
-            unsure = True
-        minors = {card.minor for uuid, card in cards.items() if uuid in uuids}
-        holding = {pid: its for pid, its in self._linux.open_files().minors.items() if its & minors}
-        # A program may open every card's file and work on one, so a neighbour's files prove nothing.
-        sure = {pid for pid, its in holding.items() if pid in working or its <= minors}
-        if unsure and not any(map(_is_work, sure)) and (not minors or any(map(_is_work, holding))):
-            raise MachineError("NVML does not say who works on its GPUs")
-        return sure
+        return self._holders.of(uuids)
 
     # Releasing.
 
@@ -79,11 +63,11 @@ class NvmlMachine:
         with session():
             if not (handle := library.handles().get(uuid)):
                 if card := self._linux.driven().get(uuid):
-                    self._refuse_if_held(card, None, but="nvidia-persistenced")
+                    self._refuse_if_held(card, None, but=_PERSISTENCE)
                     return card
                 raise MachineError("this host does not see it")
             card = library.card_of(uuid, handle)
-            self._refuse_if_held(card, handle, but="nvidia-persistenced")
+            self._refuse_if_held(card, handle, but=_PERSISTENCE)
         return card
 
     def release(self, card: Card) -> None:
@@ -96,6 +80,7 @@ class NvmlMachine:
                 return
             if (handle := handles.get(card.uuid)) and if_able(nv.nvmlDeviceGetPersistenceMode, handle):
                 nv.nvmlDeviceSetPersistenceMode(handle, nv.NVML_FEATURE_DISABLED)
+                self._await_daemon(card)
             if_able(nv.nvmlDeviceModifyDrainState, place_of(card), nv.NVML_FEATURE_ENABLED)
             # In the same session: a new one would not see a card that is draining.
             self._refuse_if_held(card, handle)
@@ -110,6 +95,13 @@ class NvmlMachine:
             self._linux.remove(card.address)
         if card.address in self._linux.gpu_addresses():
             raise MachineError("it is still on the bus after its removal")
+
+    def _await_daemon(self, card: Card) -> None:
+        deadline = time.monotonic() + LETTING_GO_S
+        while time.monotonic() < deadline:
+            if _PERSISTENCE not in map(nvidia_program, self._linux.open_files().of(card.minor)):
+                return
+            time.sleep(0.1)
 
     def _refuse_if_held(self, card: Card, handle: Any, *, but: str | None = None) -> None:
         files = self._linux.open_files()
@@ -163,20 +155,6 @@ class NvmlMachine:
         self._linux.rescan()
 
 
-def _is_work(pid: int) -> bool:
-    """NVIDIA's daemons keep every card's file open, and are no tenant."""
-    return nvidia_program(pid) is None
-
-
-def _workers() -> dict[str, tuple[Card, set[int]]]:
-    found = {}
-    with session():
-        for uuid, handle in library.handles().items():
-            with suppress(nv.NVMLError):
-                found[uuid] = library.card_of(uuid, handle), library.workers(handle)
-    return found
-
-
 def _report(uuid: str, handle: Any, files: OpenFiles) -> wire.GpuReport:
     serial = None
     try:
@@ -185,7 +163,7 @@ def _report(uuid: str, handle: Any, files: OpenFiles) -> wire.GpuReport:
             serial = sentence(serial) if serial.strip("0") and serial != "N/A" else None
         holding = files.of(nv.nvmlDeviceGetMinorNumber(handle))
         try:
-            busy = bool(library.workers(handle)) or any(map(_is_work, holding)) or not files.whole
+            busy = bool(library.workers(handle)) or any(map(is_work, holding)) or not files.whole
         except (nv.NVMLError_NoPermission, nv.NVMLError_NotSupported):
             busy = True
         trouble = library.ailment(handle)

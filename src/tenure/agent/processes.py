@@ -54,8 +54,13 @@ def nvidia_program(pid: int) -> str | None:
     return None
 
 
+def is_work(pid: int) -> bool:
+    """NVIDIA's own programs keep every card's file open, and are no tenant."""
+    return nvidia_program(pid) is None
+
+
 def is_spared(pid: int) -> bool:
-    return pid <= 1 or pid == os.getpid() or nvidia_program(pid) is not None
+    return pid <= 1 or pid == os.getpid() or not is_work(pid)
 
 
 def send(process: Process, number: signal.Signals) -> bool:

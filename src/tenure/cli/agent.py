@@ -72,7 +72,7 @@ def _print_report(machine: "Machine") -> None:
 
     try:
         report = wire.HostReport(emulated=machine.emulated, **begin(machine.look).result(STALE_S)._asdict())
-    except (MachineError, OSError) as error:
+    except (MachineError, OSError, ValueError) as error:
         cause = "the driver does not answer" if isinstance(error, TimeoutError) else sentence(error)
         click.echo(f"The GPUs cannot be seen: {cause}", err=True)
         report = wire.HostReport(emulated=machine.emulated, gpus=None)

@@ -68,7 +68,7 @@ def liqid(terms: Path | None, name: str | None, switches: tuple[str, ...], **val
     login = _login(values["login"]) if values["login"] else None
     tls = tls_context(values["tls_cert"], values["tls_key"]) if values["tls_cert"] else None
     with ExitStack() as stack:
-        file = stack.enter_context(values["log"].open("ab")) if values["log"] else None
+        file = stack.enter_context(values["log"].open("ab", buffering=0)) if values["log"] else None
         emulator = Emulator(fabric, login=login, log_file=file)
         emulator.switch(*switches)
         url = stack.enter_context(emulator.serving(*values["listen"], tls=tls))

@@ -1,6 +1,7 @@
 """What lies in wait for a chosen write: a fault, or a gate that holds it."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final, Generic, NamedTuple, TypeVar
 
@@ -31,7 +32,17 @@ class Hold:
         self._lock = lock
         self.write: int | None = None
         """The number of the write that it caught."""
-        self.passes: bool | None = None
+        self._passes: bool | None = None
+        self._holding = False
+
+    def catch(self, write: int, dead: Callable[[], bool]) -> bool:
+        """For the write's own thread, which has the lock. Returns whether it was let go."""
+        self.write, self._holding = write, True
+        self._lock.notify_all()
+        self._lock.wait_for(lambda: self._passes is not None or dead())
+        self._holding = False
+        self._lock.notify_all()
+        return bool(self._passes)
 
     def wait(self, timeout: float = 60) -> None:
         """Returns once the write is held."""
@@ -48,9 +59,11 @@ class Hold:
 
     def _open(self, passes: bool) -> None:
         with self._lock:
-            if self.passes is None:
-                self.passes = passes
+            if self._passes is None:
+                self._passes = passes
             self._lock.notify_all()
+            # The write keeps the lock until its next wait, so on return the log shows what became of it.
+            self._lock.wait_for(lambda: not self._holding)
 
 
 @dataclass

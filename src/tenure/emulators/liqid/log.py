@@ -4,6 +4,7 @@ A write is *in doubt* from its arrival until its sender gets a clear reply, or s
 or an accepted edit that shows it landed, or an operator's fence. Its owner holds the lock.
 """
 
+import logging
 from collections.abc import Iterator
 from typing import BinaryIO, Final, Literal, TypeAlias
 
@@ -135,5 +136,10 @@ class Log:
     def _changed(self, write: Write) -> None:
         self._doubt(write)
         if self._file:
-            self._file.write(msgspec.json.encode(write) + b"\n")
-            self._file.flush()
+            try:
+                self._file.write(msgspec.json.encode(write) + b"\n")
+                self._file.flush()
+            except OSError as error:
+                # A full disk must not look to a client like a fault of the Director's.
+                logging.getLogger(__name__).warning("The emulator's log file ends here: %s", error.strerror)
+                self._file = None

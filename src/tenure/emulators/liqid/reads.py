@@ -38,7 +38,8 @@ def read(
                 return found
             raise RefusedError("there is no device with that name", 404)
         case ["predevice"]:
-            showed()
+            if query.get("dev_type", "gpu") == "gpu":
+                showed()
             return _predevices(director, query)
         case ["node", "status"]:
             return [machine.node() for machine in machines.values()]

@@ -116,7 +116,7 @@ def _free(parts: Parts, words: _Words, how: Callable[[Hold], None]) -> None:
     words.end()
     if not parts.writes.held:
         raise SpellingError("no write is held")
-    for hold in parts.writes.held:
+    for hold in list(parts.writes.held):
         how(hold)
 
 

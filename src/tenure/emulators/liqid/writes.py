@@ -34,6 +34,7 @@ class _Flight:
     """Which of the Director's lives it came to."""
     echo: object = None
     refusal: RefusedError | None = None
+    delayed: bool = False
     hurried: bool = False
 
 
@@ -76,8 +77,7 @@ class Writes:
 
     def land(self) -> None:
         """Cuts every delay short, and returns when those writes have ended."""
-        at_a_gate = {hold.write for hold in self.held}
-        flights = [each for each in self._pending.values() if each.write.number not in at_a_gate]
+        flights = [each for each in self._pending.values() if each.delayed]
         for flight in flights:
             flight.hurried = True
         self._lock.notify_all()
@@ -113,13 +113,12 @@ class Writes:
         return flight
 
     def _passes(self, flight: _Flight, hold: Hold | None) -> bool:
+        passes = True
         if hold:
-            hold.write = flight.write.number
             self.held.append(hold)
-            self._lock.notify_all()
-            self._lock.wait_for(lambda: hold.passes is not None or flight.life != self._life)
+            passes = hold.catch(flight.write.number, lambda: flight.life != self._life)
             self.held.remove(hold)
-        return flight.life == self._life and (not hold or bool(hold.passes))
+        return passes and flight.life == self._life
 
     def _process(self, flight: _Flight, request: Request) -> None:
         fault = flight.fault
@@ -190,6 +189,7 @@ class Writes:
         self._end(flight, "applied" if effect == "whole" else "partly applied")
 
     def _outlives(self, flight: _Flight, delay: Duration) -> bool:
+        flight.delayed = True
         self._lock.wait_for(lambda: flight.hurried or flight.life != self._life, delay / SECOND)
         return flight.life == self._life
 

@@ -74,6 +74,12 @@ def test_no_secret_shows_even_if_the_director_echoes_it(canned, caplog, padding)
     assert not any(secret[:5] in shown for secret in (KEY, PASSWORD, BASIC))
 
 
+def test_a_short_password_is_not_given_away_by_gaps_in_other_words(canned):
+    canned.says["fabric/edit"] = (409, error("already edited, by u:edit"))
+    answer = Liqid(canned.url, user="u", password="edit").prepare(FabricCall.OPEN, "a", None)()
+    assert answer.detail == "POST fabric/edit: HTTP 409: already edited, by u:[secret]"
+
+
 @pytest.mark.parametrize(
     ("url", "options", "said"),
     [

@@ -20,7 +20,7 @@ from tenure.client.replicas import base_url, trust
 from tenure.drivers.fabric import Answer, UnreadableError
 from tenure.drivers.liqid.endpoints import Endpoint
 from tenure.drivers.liqid.exchange import exchange
-from tenure.drivers.liqid.replies import DENIED, Heard, judge, pick
+from tenure.drivers.liqid.replies import DENIED, Heard, judge, one_line, pick
 from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
 
@@ -28,7 +28,8 @@ _API: Final = "/liqid/api/v2"
 _HEADERS: Final = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "tenure"}
 _POLL_S: Final = 0.25
 _LOGOUT_S: Final = 5
-_DETAIL_CHARACTERS: Final = 400
+_PART_OF_NO_WORD: Final = 8
+"""A shorter secret is hidden only where it stands alone."""
 
 Credential = Mapping[str, str]
 """The header that proves who is calling; empty where there is no login."""
@@ -86,7 +87,7 @@ class Director:
         if heard.status == HTTPStatus.ACCEPTED and heard.data is not None:
             doubt = self._follow(pick(heard.data, 0, "links", 0, "href"), credential, deadline)
             heard = Heard("lost" if doubt else "done", f"HTTP 202, and {doubt or 'its task succeeded'}")
-        return Answer(heard.reply, self.safe(f"{endpoint.method} {endpoint.path}: {heard.detail}"))
+        return Answer(heard.reply, one_line(f"{endpoint.method} {endpoint.path}: {heard.detail}"))
 
     def close(self, timeout_s: float) -> None:
         with self._lock:
@@ -94,13 +95,13 @@ class Director:
                 self._digest("DELETE", time.monotonic() + min(timeout_s, _LOGOUT_S))
             self._closed = True
 
-    def safe(self, text: str) -> str:
-        """One short line with no secret in it, whatever the Director has echoed."""
+    def _hide(self, text: str) -> str:
+        """Only for others' words: a gap in a word that the reader knows would spell out the secret."""
         for secret in sorted((*self._secrets, *self._keys), key=len, reverse=True):
-            for spelt in (secret, repr(secret)[1:-1]):
-                text = text.replace(spelt, "[secret]")
-        line = "".join(each if each.isprintable() else " " for each in text[:_DETAIL_CHARACTERS])
-        return line if len(text) <= _DETAIL_CHARACTERS else f"{line}..."
+            spelt = "|".join(map(re.escape, (secret, repr(secret)[1:-1])))
+            pattern = spelt if len(secret) >= _PART_OF_NO_WORD else rf"(?<![^\W_])(?:{spelt})(?![^\W_])"
+            text = re.sub(pattern, "[secret]", text)
+        return text
 
     def _log_in(self, deadline: float) -> Credential:
         self._asked_for_key = True
@@ -128,7 +129,7 @@ class Director:
             if state == "SUCCESS" and heard.reply == "done":
                 return None
             if state != "Pending":
-                return f"its task's state is {state or 'not given'}"
+                return f"its task's state is {self._hide(state) if state else 'not given'}"
             if time.monotonic() + _POLL_S >= deadline:
                 return "its task was still pending when the time allowed ran out"
             time.sleep(_POLL_S)
@@ -149,7 +150,8 @@ class Director:
         self, method: str, url: httpx.URL, credential: Credential, deadline: float, body: bytes | None = None
     ) -> Heard:
         headers = {**_HEADERS, **credential, **({"Content-Type": "application/json"} if body else {})}
-        return judge(exchange(httpx.Request(method, url, headers=headers, content=body), self._tls, deadline))
+        request = httpx.Request(method, url, headers=headers, content=body)
+        return judge(exchange(request, self._tls, deadline), self._hide)
 
 
 def _api(address: str) -> httpx.URL:

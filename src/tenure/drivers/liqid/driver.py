@@ -14,6 +14,7 @@ from tenure.drivers.liqid.director import Director
 from tenure.drivers.liqid.endpoints import WRITES
 from tenure.drivers.liqid.inventory import read_inventory
 from tenure.drivers.liqid.reading import Reading, Row, number
+from tenure.drivers.liqid.replies import one_line
 from tenure.model.errors import InputError, Problem
 from tenure.model.events import FabricCall
 
@@ -25,6 +26,8 @@ class Liqid:
     the Director's machines must be in one group. `timeout` is the seconds for a whole inventory, preparation
     or write. Nothing is sent until it is first used.
     """
+
+    kind = "liqid"
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class Liqid:
             yield Reading(self._director, time.monotonic() + self._timeout)
         except UnreadableError as error:
             # It may hold names that the Director chose.
-            raise UnreadableError(self._director.safe(str(error))) from None
+            raise UnreadableError(one_line(str(error))) from None
 
 
 def _in_group(reading: Reading, group: int, device: str | None) -> Row:

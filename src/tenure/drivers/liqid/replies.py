@@ -1,5 +1,6 @@
 """What an exchange with the Director proves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, Final
@@ -10,6 +11,8 @@ from tenure.drivers.liqid.exchange import Exchange
 from tenure.model.events import Reply
 
 DENIED: Final = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+
+_DETAIL_CHARACTERS: Final = 400
 
 
 class _Error(msgspec.Struct):
@@ -29,29 +32,28 @@ class _Envelope(msgspec.Struct):
 @dataclass(frozen=True)
 class Heard:
     reply: Reply
-    detail: str = field(repr=False)
-    """It may quote the Director, and so a secret."""
+    detail: str
     status: int | None = None
     data: Any = field(default=None, repr=False)
     """That of a clean envelope."""
 
 
-def judge(made: Exchange) -> Heard:
-    """A 202 is `lost`, until its task is seen to succeed."""
-    status = made.status
+def judge(made: Exchange, hide: Callable[[str], str]) -> Heard:
+    """A 202 is `lost`, until its task is seen to succeed. `hide` takes the secrets out of others' words."""
+    status, failure = made.status, made.failure and hide(made.failure)
     if not made.sent:
-        return Heard("refused", f"no connection was made, so nothing was sent: {made.failure}")
+        return Heard("refused", f"no connection was made, so nothing was sent: {failure}")
     if status is None:
-        return Heard("lost", f"no reply came: {made.failure}")
-    response = None if made.failure else _opened(made.body)
+        return Heard("lost", f"no reply came: {failure}")
+    response = None if failure else _opened(made.body)
     complaint = response and _complaint(response)
-    said = f"HTTP {status}: {complaint}" if complaint else f"HTTP {status}"
+    said = f"HTTP {status}: {hide(complaint)}" if complaint else f"HTTP {status}"
     if status in DENIED:
         return Heard("refused", f"the login or key was not accepted ({said})", status)
     if 300 <= status < 400:
         return Heard("lost", f"{said}, a redirect, which is never followed", status)
     if response is None:
-        return Heard("lost", f"{said}, and {made.failure or 'the reply is not a Liqid envelope'}", status)
+        return Heard("lost", f"{said}, and {failure or 'the reply is not a Liqid envelope'}", status)
     if status == HTTPStatus.ACCEPTED:
         return Heard("lost", said, status, None if complaint else response.data)
     if complaint:
@@ -76,6 +78,11 @@ def _complaint(response: _Response) -> str | None:
     return (
         "; ".join(filter(None, (each.message for each in response.errors or ()))) or f"code {response.code}"
     )
+
+
+def one_line(text: str) -> str:
+    line = "".join(each if each.isprintable() else " " for each in text[:_DETAIL_CHARACTERS])
+    return line if len(text) <= _DETAIL_CHARACTERS else f"{line}..."
 
 
 def pick(data: Any, *path: int | str) -> str | None:

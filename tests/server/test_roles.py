@@ -56,6 +56,8 @@ GET    /v1/prerequisites                            200  200  403  403  403  403
 POST   /v1/prerequisites/{prerequisite}/attestations 200 403  403  403  403  403  401  403
 GET    /v1/effects                                  200  200  403  403  403  403  401  403
 POST   /v1/resolutions                              404  403  403  403  403  403  401  403
+POST   /v1/qualifications                           422  403  403  403  403  403  401  403
+GET    /v1/qualifications                           200  403  403  403  403  403  401  403
 GET    /v1/tokens                                   200  403  403  403  403  403  401  403
 POST   /v1/tokens                                   201  403  403  403  403  403  401  403
 DELETE /v1/tokens/{id}                              200  403  403  403  403  403  401  403
@@ -81,6 +83,7 @@ BODIES = {
     "cordon": {"reason": "repair"},
     "attestations": {"standing": "holds", "evidence": "seen"},
     "resolutions": {"gpu": "not-quarantined", "fence": "restarted"},
+    "qualifications": {"gpu": "not-pooled", "hosts": ["h1", "h2"]},
     "tokens": {"principal": "new", "role": "auditor"},
 }
 

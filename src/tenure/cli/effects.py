@@ -6,14 +6,15 @@ from tenure.cli._server import Server, answer, server_options
 @click.command("effects")
 @server_options
 def command(server: Server, as_json: bool) -> None:
-    """List the fabric's unknown effects, and the GPUs that are quarantined.
+    """Show what is unknown on a fabric, what that stops, and how to settle it.
 
     \b
     Example:
       tenure effects
     """
-    from tenure.report.live_pool import print_doubts
+    from tenure.report.live_effects import of_fabrics, print_effects
 
     client = server.connect()
-    doubts = list(client.effects())
-    answer(client, as_json, {"effects": doubts}, lambda: print_doubts(doubts))
+    doubts, lacking = list(client.effects()), of_fabrics(client.status().prerequisites_lacking)
+    document = {"effects": doubts, "prerequisites_lacking": lacking}
+    answer(client, as_json, document, lambda: print_effects(doubts, lacking))

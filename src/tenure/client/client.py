@@ -9,7 +9,6 @@ from tenure.client import wire
 from tenure.client.connection import Call
 from tenure.client.errors import ClientError
 from tenure.client.routes import SLOW, Routes, part
-from tenure.model.errors import InputError, Problem
 from tenure.model.statement import State
 
 UNDER_WAY: Final = ("waiting", "running")
@@ -186,10 +185,13 @@ class Client(Routes):
         yield (last := begun)
         while last.state == "running":
             time.sleep(_POLL_SECONDS)
-            same = (e for e in self.qualifications() if (e.fabric, e.began) == (begun.fabric, begun.began))
-            if (found := next(same, None)) is None:
-                cause = f"the server no longer lists this qualification of fabric {begun.fabric}"
-                raise InputError(Problem(cause, "`tenure apply --show` shows whether it left a record."))
+            found = next((each for each in self.qualifications() if each.fabric == begun.fabric), None)
+            # Not by `began`, which moves on once a free GPU's UUID has been learnt.
+            if not found or (found.gpu, found.hosts, found.by) != (begun.gpu, begun.hosts, begun.by):
+                raise ClientError(
+                    f"another qualification has followed this one on fabric {begun.fabric}. "
+                    "The terms in force show whether this one passed"
+                )
             if found != last:
                 yield (last := found)
 

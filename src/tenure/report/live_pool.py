@@ -1,4 +1,4 @@
-"""A running pool at the terminal: how it stands, its quarantined GPUs, and who has tokens."""
+"""A running pool at the terminal: how it stands, and who has tokens."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,7 +6,7 @@ from typing import Final
 
 from tenure.client import wire
 from tenure.report import words
-from tenure.report.console import figures, heading, styled, table, verdict
+from tenure.report.console import figures, heading, table, verdict
 from tenure.report.live import facts, say, when
 from tenure.report.marks import Tone
 
@@ -68,27 +68,6 @@ def _troubles(host: wire.Host) -> list[str]:
         *([] if host.cordoned is None else [f"cordoned: {host.cordoned}"]),
         *([f"unhealthy: {words.some(host.unhealthy)}"] if host.unhealthy else []),
     ]
-
-
-def print_doubts(doubts: Sequence[wire.Doubt]) -> None:
-    if not doubts:
-        say("No effect is unknown, and no GPU is quarantined.")
-        return
-    for doubt in doubts:
-        say(
-            verdict(Tone.UNKNOWN, f"{doubt.gpu} is quarantined, on fabric {doubt.fabric}"),
-            facts(
-                ("Cause", doubt.cause),
-                ("Effect", doubt.kind and f"{doubt.kind} at {doubt.host}, number {doubt.effect}"),
-                ("Sent", f"{when(doubt.sent)} UTC" if doubt.sent else None),
-                ("The fabric shows", doubt.inventory_shows),
-                ("The host shows", doubt.host_shows),
-                ("Proposed by", doubt.proposed_by and f"{doubt.proposed_by}; it awaits a second operator"),
-                ("Fence", doubt.fence),
-            ),
-            "",
-        )
-    say(styled("To settle one by hand, see `tenure resolve --help`.", "dim"))
 
 
 def print_tokens(tokens: Sequence[wire.Token], now: datetime) -> None:

@@ -1,7 +1,3 @@
-from tenure.client import wire
-from tenure.report.live_pool import print_doubts
-
-
 def test_a_token_is_made_used_listed_and_revoked(run, said, document):
     (secret,) = run("admin", "token create ada --role tenant --tenant a --expires-in 1h").stdout.split()
     assert "No jobs." in said(secret, "jobs")
@@ -37,13 +33,3 @@ def test_an_attestation_lets_a_waiting_job_start(said, served):
 def test_with_no_fabric_there_is_nothing_to_resolve(said):
     assert "No effect is unknown" in said("admin", "effects")
     assert "no such GPU" in said("admin", "resolve g9 --fence dead", 2)
-
-
-def test_a_quarantined_gpu_is_shown_with_the_fence_that_awaits_agreement(capsys):
-    unseen = dict.fromkeys(("inventory_shows", "host_shows"))
-    effect = {"effect": 7, "kind": "attach", "host": "h1", "sent": "2026-01-01T00:00:00Z"}
-    doubt = {"gpu": "g1", "fabric": "f", "cause": "no reply", "proposed_by": "ada", "fence": "key revoked"}
-    print_doubts([wire.Doubt.model_validate(unseen | effect | doubt)])
-    text = " ".join(capsys.readouterr().out.split())
-    assert "attach at h1, number 7" in text
-    assert "ada; it awaits a second operator Fence key revoked" in text

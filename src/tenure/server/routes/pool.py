@@ -62,3 +62,18 @@ async def resolve_effect(call: Call, body: wire.Resolution) -> wire.Doubt:
     """One operator gives the fence, and another confirms it."""
     call.note(gpu=body.gpu)
     return await call.service.resolve(call.caller, body)
+
+
+@routes.on("POST", "/v1/qualifications", Rule("qualify", status=202, errors=(409,)))
+async def begin_qualification(call: Call, body: wire.QualificationRequest) -> wire.Qualification:
+    """Begins to move an idle GPU between two cordoned hosts, there and back. A pass changes the terms."""
+    call.note(gpu=body.gpu)
+    return await call.service.qualify(call.caller, body)
+
+
+@routes.on("GET", "/v1/qualifications", Rule("qualify"))
+async def list_qualifications(
+    call: Call, after: After = None, limit: Limit = PAGE
+) -> wire.Page[wire.Qualification]:
+    """Each fabric's last, by fabric."""
+    return page(await call.service.qualifications(), lambda each: each.fabric, after, limit)

@@ -38,6 +38,9 @@ class SimulatedDriver:
     def objections(self, pool):
         return []
 
+    def beyond_reach(self, pool):
+        return set()
+
     def place(self, order):
         granted = {gpu for names in order.grant.gpus.values() for gpu in names}
         assert granted.isdisjoint(self.hosts.busy()), "a GPU would have two holders"

@@ -12,13 +12,16 @@ from typing import Final
 import click
 from msgspec.structs import replace
 
+from tenure.cli._demo_hardware import DemoHardware
 from tenure.cli._shared import print_json
 from tenure.cli._state import ledger_location
 from tenure.client.wire import TokenRequest
+from tenure.drivers.liqid import Liqid
 from tenure.drivers.local import LocalDriver
 from tenure.drivers.nvml import EmulatedGpus, NvmlGpus
 from tenure.evidence.keys import KEY_VARIABLE, signing_key
 from tenure.formats.terms import load_terms
+from tenure.formats.text import read_text
 from tenure.ledger import Ledger
 from tenure.model.contract import Contract
 from tenure.model.errors import InputError, Problem
@@ -51,6 +54,9 @@ class Setup:
     address: tuple[str, int]
     run_as: str | None
     cadence: Cadence
+    fabrics: dict[str, str]
+    logins: dict[str, Path]
+    fabric_ca: Path | None
     new_token: bool
     as_json: bool
 
@@ -64,12 +70,28 @@ def run(setup: Setup, options: Options) -> None:
         ledger = stack.enter_context(closing(Ledger.open(ledger_location(state, setup.database))))
         check_provenance(ledger, Provenance.MEASURED if gpus else Provenance.EMULATED)
         key = Path(os.environ.get(KEY_VARIABLE) or state / "signing-key.pem")
-        secrets = [each for each in (state, key, options.tls_key or options.tls_cert) if each]
+        secrets = [
+            each for each in (state, key, options.tls_key or options.tls_cert, *setup.logins.values()) if each
+        ]
         signer, url, start = signing_key(key), _url(listener, options), wall_clock() // SECOND * SECOND
         driver = LocalDriver(state / "runs", gpus or EmulatedGpus(), run_as=setup.run_as, hide=secrets)
         terms = None if opened(ledger) else _first_terms(setup, gpus, start)
+        urls = setup.fabrics
+        if setup.demo:
+            hardware = stack.enter_context(DemoHardware(ledger, terms))
+            terms, urls = hardware.terms, hardware.urls
+        fabrics = {
+            name: stack.enter_context(closing(_director(setup, name, each))) for name, each in urls.items()
+        }
         service = Service(
-            ledger, driver, signer, address=url, terms=terms, start=start, cadence=setup.cadence
+            ledger,
+            driver,
+            signer,
+            fabrics=fabrics,
+            address=url,
+            terms=terms,
+            start=start,
+            cadence=setup.cadence,
         )
         warnings = [each.message for each in service.opening.warnings] + driver.warnings()
         if setup.terms and not terms:
@@ -80,8 +102,18 @@ def run(setup: Setup, options: Options) -> None:
         service.wait_for_a_role(_FIRST_TERM_S)
         _announce(setup, url, ledger, _admin_token(setup, Tokens(ledger)), warnings)
         if setup.demo:
+            hardware.start_agents(url, options.tls_cert)
             stack.enter_context(Demo(service, tidies=not setup.state))
         serve(service, options, listener)
+
+
+def _director(setup: Setup, fabric: str, url: str) -> Liqid:
+    if fabric not in setup.logins:
+        return Liqid(url, ca=setup.fabric_ca)
+    user, _, password = read_text(path := setup.logins[fabric]).strip("\r\n").partition(":")
+    if not user or not password or not password.isprintable():
+        raise InputError(Problem("this is not a login", "Write USER:PASSWORD, on one line.", str(path)))
+    return Liqid(url, user=user, password=password, ca=setup.fabric_ca)
 
 
 def _admin_token(setup: Setup, tokens: Tokens) -> str | None:

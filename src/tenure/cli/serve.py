@@ -19,6 +19,13 @@ def _address(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str
     return host.strip("[]"), int(port)
 
 
+def _pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs = {name: value for name, _, value in (each.partition("=") for each in texts) if name and value}
+    if len(pairs) < len(texts):
+        raise click.BadParameter(f"give {param.metavar}, once for each fabric")
+    return pairs
+
+
 @click.command("serve")
 @click.argument("terms", metavar="[TERMS]", type=click.Path(path_type=Path), required=False)
 @click.option("--demo", is_flag=True, help="An emulated pool, with made-up tenants at work on it.")
@@ -41,6 +48,17 @@ def _address(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str
     show_default=True,
     help="When billing periods close, in UTC.",
 )
+@click.option("--fabric", multiple=True, metavar="NAME=URL", callback=_pairs, help="A fabric's Director.")
+@click.option(
+    "--fabric-login",
+    multiple=True,
+    metavar="NAME=FILE",
+    callback=_pairs,
+    help="A file with its USER:PASSWORD.",
+)
+@click.option(
+    "--fabric-ca", type=click.Path(path_type=Path), metavar="FILE", help="Who signed its certificate."
+)
 @click.option("--new-admin-token", is_flag=True, help="Print another, for when none is left.")
 @server_options
 @json_option
@@ -59,6 +77,10 @@ def command(ctx: click.Context, /, terms: Path | None, demo: bool, emulate: bool
     """
     if demo and terms:
         raise click.UsageError("--demo brings its own terms. For yours on an emulated pool, use --emulate.")
+    if demo and values["fabric"]:
+        raise click.UsageError("--demo brings its own fabric.")
+    if strays := values["fabric_login"].keys() - values["fabric"].keys():
+        raise click.UsageError(f"--fabric-login names {min(strays)}, and --fabric does not.")
     kept = ctx.get_parameter_source("state") is not ParameterSource.DEFAULT or values["database"] or not demo
     with needing_ledger():
         from tenure.cli._serving import Setup, run
@@ -73,6 +95,9 @@ def command(ctx: click.Context, /, terms: Path | None, demo: bool, emulate: bool
             address=values["listen"],
             run_as=values["run_as"],
             cadence=values["period"],
+            fabrics=values["fabric"],
+            logins={name: Path(file) for name, file in values["fabric_login"].items()},
+            fabric_ca=values["fabric_ca"],
             new_token=values["new_admin_token"],
             as_json=values["as_json"],
         )

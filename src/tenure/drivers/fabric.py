@@ -4,7 +4,7 @@ Devices and machines go by the fabric's own names. The service journals each cal
 unknown outcomes, so a driver only sends, once, and says what it heard.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple, Protocol
 
 from tenure.model.events import FabricCall, Reply
@@ -42,6 +42,9 @@ class FabricDriver(Protocol):
     """What the fabric knows this instance by, so that an operator can revoke it."""
     calls: Mapping[FabricCall, Semantics]
     """Those that it has. Without `OPEN`, an attach or a detach takes effect by itself."""
+
+    def follow(self, machines: Collection[str]) -> None:
+        """Says which machines are the pool's, where a fabric has others too."""
 
     def inventory(self) -> Inventory: ...
 

@@ -26,6 +26,9 @@ class Gpus(Protocol):
 
     def objections(self, pool: Pool, known: Mapping[str, str]) -> list[str]: ...
 
+    def beyond_reach(self, pool: Pool) -> set[str]:
+        """The pool's hosts that are not this machine."""
+
     def assign(self, pool: Pool, known: Mapping[str, str]) -> dict[str, str]:
         """The device behind each of the pool's GPUs that has one."""
 
@@ -51,6 +54,9 @@ class EmulatedGpus:
 
     def objections(self, pool: Pool, known: Mapping[str, str]) -> list[str]:
         return []
+
+    def beyond_reach(self, pool: Pool) -> set[str]:
+        return set()
 
     def assign(self, pool: Pool, known: Mapping[str, str]) -> dict[str, str]:
         return {name: f"emulated:{name}" for name in gpu_names(pool)}

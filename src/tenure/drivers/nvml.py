@@ -118,7 +118,11 @@ class NvmlGpus:
         own = [host for host in pool.hosts if host.name not in others]
         if not own or others - reached or any(host.gpus for host in pool.hosts if host.name in others):
             cause = f"the pool has {len(pool.hosts)} hosts, and the local driver governs this machine alone"
-            return [f"{cause}. Name it {_own_name()}; others must be on a fabric, with `gpus: 0`" if reached else cause]
+            return [
+                f"{cause}. Name it {_own_name()}; others must be on a fabric, with `gpus: 0`"
+                if reached
+                else cause
+            ]
         assigned = self.assign(pool, known)
         here = ", ".join(f"{len(uuids)} {kind}" for kind, uuids in self._by_kind().items()) or "none"
         return [

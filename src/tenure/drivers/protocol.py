@@ -51,6 +51,9 @@ class Driver(Protocol):
     def objections(self, pool: Pool) -> list[str]:
         """Why it cannot run work on this pool."""
 
+    def beyond_reach(self, pool: Pool) -> set[str]:
+        """Hosts that it can run nothing on. They are in the pool only to give up a fabric's GPUs."""
+
     def follow(self, pool: Pool) -> None:
         """Watches this pool from now on. The next `poll` reports how all of its GPUs stand."""
 

@@ -289,9 +289,10 @@ class State:
         fabric = self.fabrics[event.fabric]
         if isinstance(event, e.QualificationEnded):
             fabric.qualified = event
+        elif fabric.qualification and fabric.qualifying:
+            fabric.qualification = replace(fabric.qualification, uuid=event.uuid)
         else:
-            fabric.trial_effects = fabric.trial_effects if fabric.qualifying else 0
-            fabric.qualification, fabric.qualified = event, None
+            fabric.qualification, fabric.qualified, fabric.trial_effects = event, None, 0
 
     def open_effect(self, effect: int) -> OpenEffect | None:
         return next(

@@ -447,7 +447,7 @@ class ResolutionRecorded(_Event, frozen=True, tag="resolution_recorded"):
 
 
 class QualificationBegan(_Event, frozen=True, tag="qualification_began"):
-    """The GPU is withheld, to be moved between two hosts. The effects of that serve no job."""
+    """The GPU is withheld, to be moved between two hosts. Told again if its UUID is learnt."""
 
     fabric: str
     gpu: str

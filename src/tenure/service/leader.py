@@ -15,6 +15,7 @@ from tenure.service.periods import CALENDAR, Cadence, closing, next_close
 from tenure.service.prerequisites import Prerequisites
 from tenure.service.takeover import record_the_outage
 
+BEYOND_REACH: Final = "the driver can run no job there"
 _ON_TIME: Final = SECOND
 """What fell due no longer ago than this is decided at its own instant, as it would be in a rehearsal."""
 
@@ -41,6 +42,7 @@ class Leader:
         held = record_the_outage(journal, driver, known, cadence)
         self._next_close = next_close(self.records, cadence)
         self.engine = Engine(state, state.now, epoch=journal.lease.epoch)
+        self._close_what_is_beyond_reach()
         self.step([*held, m.PrerequisiteSeen(LEDGER, e.Standing.HOLDS), *self._surroundings(state.now)])
 
     def next_wake(self) -> Instant:
@@ -89,9 +91,14 @@ class Leader:
         self.engine.amend(event)
         news = self._surroundings(self.state.now)
         if event.pool:
+            self._close_what_is_beyond_reach()
             self.driver.follow(event.pool)
             news += [each.observation for each in self.driver.poll()]
         self.step(news)
+
+    def _close_what_is_beyond_reach(self) -> None:
+        for host in sorted(self.driver.beyond_reach(self.state.site.pool) - self.state.excluded.keys()):
+            self.engine.outbox.record_change(e.HostExcluded(self.state.now, host, BEYOND_REACH, "serve"))
 
     def _surroundings(self, now: Instant) -> list[m.Observation]:
         return self._prerequisites.news(self.state, now) + self.fabrics.news(self.state)

@@ -14,7 +14,7 @@ from tenure.model.pool import Prerequisite
 from tenure.model.scenario import ClearHost, Resolve
 from tenure.model.time import to_datetime
 from tenure.service.calls import RejectedError
-from tenure.service.leader import Leader
+from tenure.service.leader import BEYOND_REACH, Leader
 from tenure.service.requests import invalid
 
 
@@ -83,6 +83,8 @@ def cordon(leader: Leader, by: str, host: str, reason: str | None) -> wire.Host:
         raise RejectedError("missing", "no_such_host", "the pool has no such host")
     if reason is not None:
         leader.record(e.HostExcluded(state.now, host, reason, by))
+    elif host in leader.driver.beyond_reach(state.site.pool):
+        raise RejectedError("conflict", "beyond_reach", BEYOND_REACH)
     elif host in state.excluded:
         leader.step([ClearHost(at=state.now, host=host, by=by)])
     return hosts(leader)[host]

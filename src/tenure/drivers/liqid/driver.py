@@ -46,6 +46,9 @@ class Liqid:
         self.sender = self._director.label
         self.calls: Mapping[FabricCall, Semantics] = {call: each.repeat for call, each in WRITES.items()}
 
+    def follow(self, machines: Collection[str]) -> None:
+        self._machines = tuple(machines)
+
     def inventory(self) -> Inventory:
         """A GPU in another group, or in the system's pool, is not in `attached` at all."""
         with self._reading() as reading:

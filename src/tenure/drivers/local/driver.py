@@ -44,7 +44,7 @@ class LocalDriver:
         """What is not isolated, or not governed, on this machine."""
         found = self._site.isolation.warnings() + self._gpus.warnings()
         if os.getpid() == 1:
-            found.append("The server is process 1, so each run leaves a zombie. Use `docker run --init`.")
+            found.append("The server is process 1, so runs can leave zombies. Use `docker run --init`.")
         if resource.getrlimit(LIMIT_ON_LOCKS)[1] != resource.RLIM_INFINITY:
             found.append("Lift the limit on file locks (`ulimit -x`): jobs' processes are known by it.")
         return found
@@ -53,8 +53,10 @@ class LocalDriver:
         return self._site.work_folder(job)
 
     def objections(self, pool: Pool) -> list[str]:
-        fabrics = [f"the local driver cannot move the GPUs of fabric {each.name}" for each in pool.fabrics]
-        return fabrics + self._gpus.objections(pool, self._health.devices)
+        return self._gpus.objections(pool, self._health.devices)
+
+    def beyond_reach(self, pool: Pool) -> set[str]:
+        return self._gpus.beyond_reach(pool)
 
     def follow(self, pool: Pool) -> None:
         self._health.follow(pool)

@@ -57,7 +57,9 @@ class Link:
         term.start(f"looking at {name}", self._keep_looking)
 
     def _facts(self) -> Facts:
-        return self._term.ask(lambda leader: Facts.of(leader, self._name))
+        facts = self._term.ask(lambda leader: Facts.of(leader, self._name))
+        self._driver.follow([facts.machine(host) for host in facts.fabric.slots])
+        return facts
 
     # Effects.
 

@@ -1,0 +1,193 @@
+"""The threat and reliability cases, live. Lost replies and crashes have files of their own."""
+
+import os
+import subprocess
+
+import pytest
+
+from tenure import ClientError, wire
+from tenure.model.errors import InputError
+from tests.servers.postgresql import postgresql_server
+from tests.servers.process import wait_for
+from tests.service.fabrics.rack import rack, rack_of_processes
+
+ATTESTED = ("  margin: 2s", "  margin: 2s\n  prerequisites: [{name: audit, hosts: [sealed], valid_for: 1h}]")
+
+
+def attest(site, standing):
+    site.ada.attest("audit", wire.Attestation(standing=standing, evidence="test"))
+
+
+def looks_pass(site):
+    """Until the fabric has been read twice more."""
+    link = site.service._loop.leader.fabrics.links["f1"]
+    for _ in range(2):
+        seen = link.inventory
+        assert wait_for(lambda: link.inventory is not seen)  # noqa: B023
+
+
+def urgent(site):
+    asked = wire.Submission(name="triage", service_class="urgent", gpus=1, data="patient", command=["true"])
+    return site.hospital.submit(asked)
+
+
+@pytest.mark.parametrize("record", ["evidence: listed", "evidence: qualified, until: 2020-01-01T00:00:00Z"])
+def test_configuration_only_listed_or_expired_and_the_cheaper_host_is_ineligible(tmp_path, record):
+    with rack(tmp_path, record=record) as site:
+        assert urgent(site).refusal.reason == "no_eligible_host"
+        assert site.emulator.log == []
+
+
+def test_a_qualification_lapses_when_the_director_is_upgraded(tmp_path):
+    with rack(tmp_path) as site:
+        site.hold_the_gpu()
+        site.emulator.switch("director-version=9.9")
+        assert wait_for(lambda: "9.9" in site.told("versions_seen")[-1]["versions"]["director"])
+        assert (urgent(site).state, site.emulator.log) == ("refused", [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("emulated: true", "emulated: false", "qualifies nothing else"), ("tested:", "until:", "no date")],
+)
+def test_a_record_from_elsewhere_or_with_no_date_is_refused(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=cause), rack(tmp_path, old, new):
+        pass
+
+
+def test_reply_says_done_and_the_host_sees_nothing(tmp_path):
+    with rack(tmp_path, switches=["host-sees-nothing=sealed"]) as site:
+        site.contest()
+        assert wait_for(lambda: site.unknown().host_shows == "sealed sees no pooled GPU")
+        assert site.hospital.job("triage").runs == []
+        site.emulator.switch("host-sees-nothing=sealed,off")
+        site.assert_it_ends_well()
+
+
+def test_reply_says_done_and_the_host_sees_another_gpu(tmp_path):
+    with rack(tmp_path, switches=["swap-card=gpu-a,on-attach"]) as site:
+        site.contest()
+        assert wait_for(lambda: site.unknown().host_shows == f"sealed sees {site.emulator.uuids['gpu-a']}")
+        assert site.hospital.job("triage").runs == []
+        pool = site.ada.terms().pool.replace(site.uuid, site.emulator.uuids["gpu-a"])
+        assert site.ada.apply(wire.Amendment(pool=pool)).applied
+        site.assert_it_ends_well()
+
+
+def test_a_host_that_is_never_ready_is_excluded_until_it_is_cleared(tmp_path):
+    with rack(tmp_path, switches=["host-never-ready=sealed"]) as site:
+        site.contest()
+        assert wait_for(lambda: site.told("host_excluded"))
+        assert site.hospital.job("triage").runs == []
+        assert [each.job for each in site.ada.status().at_risk] == ["hospital/triage"]
+        site.emulator.switch("host-never-ready=sealed,off")
+        site.ada.uncordon("sealed")
+        site.assert_it_ends_well()
+
+
+def test_a_process_outlives_its_job_and_the_gpu_stays_until_it_is_gone(tmp_path):
+    with rack(tmp_path) as site:
+        site.hold_the_gpu()
+        with subprocess.Popen(
+            ["cat"], stdin=subprocess.PIPE, env=os.environ | {"CUDA_VISIBLE_DEVICES": site.uuid}
+        ):
+            site.ask_for_it()
+            assert wait_for(lambda: site.research.job("nightly").state == "waiting")
+            looks_pass(site)
+            assert site.told("effect_intended") == []
+        site.assert_it_ends_well()
+
+
+def test_a_holder_that_ignores_its_notice_is_stopped_before_the_detach(tmp_path):
+    with rack(tmp_path, "notice: 20s", "notice: 1s") as site:
+        site.hold_the_gpu(["sleep", "600"])
+        site.ask_for_it()
+        site.assert_it_ends_well()
+        assert site.told("stop_ordered")[0]["at"] <= site.writes("edit")[0].at
+
+
+@pytest.mark.parametrize("host", ["batch", "sealed"])
+def test_nothing_moves_from_or_to_a_host_that_cannot_look(tmp_path, host):
+    with rack(tmp_path) as site:
+        site.hold_the_gpu()
+        site.emulator.switch(f"host-blind={host}")
+        site.ask_for_it()
+        assert wait_for(lambda: site.research.job("nightly").state == "waiting")
+        looks_pass(site)
+        assert site.emulator.log == []
+        site.emulator.switch(f"host-blind={host},off")
+        site.assert_it_ends_well()
+
+
+def test_prerequisite_lost_mid_move(tmp_path):
+    with rack(tmp_path, *ATTESTED) as site:
+        attest(site, "holds")
+        hold = site.emulator.hold("reprogram")
+        site.contest()
+        hold.wait()
+        attest(site, "failed")
+        hold.go()
+        assert wait_for(lambda: site.told("effect_settled"))
+        looks_pass(site)
+        assert [each for each in site.writes("attach") if each.host == "sealed"] == []
+        attest(site, "holds")
+        site.assert_it_ends_well()
+
+
+@pytest.mark.parametrize(
+    "switches", ["inventory=staged foreign-edit=batch,gpu-a", "inventory=committed foreign-edit=batch"]
+)
+def test_someone_elses_edit_is_open(tmp_path, switches):
+    with rack(tmp_path) as site:
+        site.hold_the_gpu()
+        site.emulator.switch(*switches.split())
+        site.ask_for_it()
+        assert wait_for(lambda: "edits:f1" in site.ada.status().prerequisites_lacking)
+        looks_pass(site)
+        assert site.emulator.state()["edit"]["foreign"]
+        assert site.told("gpu_quarantined") == site.writes("cancel") == []
+        site.emulator.switch("close-edit")
+        site.assert_it_ends_well()
+
+
+def test_a_resolution_leaves_alone_an_edit_that_may_be_someone_elses(tmp_path):
+    with rack(tmp_path, switches=["errors-under=500", "edit-survives-restart"]) as site:
+        site.hold_the_gpu()
+        site.emulator.switch("foreign-edit=batch")
+        site.ask_for_it()
+        site.resolve()
+        looks_pass(site)
+        assert site.unknown().resolved
+        assert site.emulator.state()["edit"]["foreign"]
+        site.emulator.switch("close-edit")
+        site.assert_it_ends_well()
+
+
+def test_a_gpu_moved_outside_tenure_is_quarantined_until_two_operators_resolve_it(tmp_path):
+    with rack(tmp_path) as site:
+        assert wait_for(lambda: site.told("versions_seen"))
+        site.emulator.switch("move=gpu-a,sealed")
+        assert "recorded at batch" in site.unknown().cause
+        assert urgent(site).state == "refused"
+        with pytest.raises(ClientError, match="nobody has proposed"):
+            site.ada.resolve(wire.Resolution(gpu="gpu-a"))
+        site.ada.resolve(wire.Resolution(gpu="gpu-a", fence="nobody else is at the Director"))
+        with pytest.raises(ClientError, match="second person"):
+            site.ada.resolve(wire.Resolution(gpu="gpu-a"))
+        site.bo.resolve(wire.Resolution(gpu="gpu-a"))
+        assert wait_for(lambda: [each["host"] for each in site.told("gpu_located")] == ["sealed"])
+
+
+def test_ledger_refuses_writes_mid_move(tmp_path):
+    with postgresql_server() as server, rack_of_processes(tmp_path, database=server.new_database()) as site:
+        hold = site.emulator.hold("detach", "after")
+        site.contest()
+        hold.wait()
+        with server.stopped():
+            assert wait_for(lambda: not site.estate.leads())
+            hold.go()
+            assert wait_for(lambda: site.emulator.log[-1].reply)
+        assert wait_for(lambda: site.unknown().host_shows)
+        assert [each.call for each in site.emulator.log if each.landed] == ["edit", "detach"]
+        site.resolve()
+        site.assert_it_ends_well()

@@ -8,7 +8,7 @@ from tenure.drivers import health
 from tenure.drivers.nvml import NvmlGpus
 from tenure.engine.messages import Exited, GpusSeen
 from tenure.model.errors import InputError
-from tenure.model.pool import Fabric, Host, Pool
+from tenure.model.pool import Fabric, Host, Pool, PooledGpu
 from tenure.survey.devices import model_of
 from tests.drivers.leader import POOL
 from tests.drivers.nvml_library import Device, Library
@@ -100,10 +100,21 @@ def test_it_objects_to_a_pool_that_is_not_this_machine(leader, pool, objections)
     assert leader.driver.objections(pool) == objections
 
 
-def test_an_emulated_pool_may_have_anything_but_a_fabric(lead):
+def test_an_emulated_pool_may_have_anything(lead):
     driver = lead().driver
     assert (driver.provenance, driver.objections(Pool(hosts=POOL.hosts * 9))) == ("emulated", [])
-    assert driver.objections(replace(POOL, fabrics=(Fabric(name="f", slots={}, gpus=()),)))
+
+
+def test_other_hosts_may_be_on_its_fabric_and_a_pooled_card_is_never_a_fixed_one(nvml):
+    gpus = NvmlGpus(model_of)
+    own = replace(gpus.discover().hosts[0], gpus=1)
+    fabric = Fabric(
+        name="f", slots={own.name: 1, "far": 1}, gpus=(PooledGpu(name="p", model="H100", uuid="GPU-a"),)
+    )
+    pool = Pool(hosts=(own, Host(name="far", gpus=0)), fabrics=(fabric,))
+    assert (gpus.objections(pool, {}), gpus.beyond_reach(pool)) == ([], {"far"})
+    assert gpus.assign(pool, {}) == {f"{own.name}/0": "GPU-b"}
+    assert "gpus: 0" in gpus.objections(replace(pool, hosts=(own, replace(own, name="far"))), {})[0]
 
 
 def test_the_first_poll_tells_how_all_stand(nvml, lead):

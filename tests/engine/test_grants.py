@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from tenure.engine import messages as m
 from tenure.engine.engine import Engine
-from tenure.engine.state import State
 from tenure.engine.stages import IllegalTransitionError, Stage
+from tenure.engine.state import State
 from tenure.model import events as e
 from tenure.model.scenario import Resolve
 from tests.rehearsal.scenes import fabric, scenario

@@ -1,6 +1,11 @@
 """Cordons and prerequisites."""
 
+import pytest
+
 from tenure.client import wire
+from tenure.drivers.local import LocalDriver
+from tenure.drivers.nvml import EmulatedGpus
+from tenure.service.calls import RejectedError
 from tests.servers.process import wait_for
 from tests.service.harness import OPERATOR, TERMS, Desk, serving
 
@@ -62,3 +67,15 @@ def test_when_a_probe_fails_running_work_follows_its_disposition(tmp_path):
         )
         flag.touch()
         desk.until("b", "stops", "running")
+
+
+def test_a_host_that_the_driver_cannot_reach_stays_closed(tmp_path):
+    class OnlyH1(EmulatedGpus):
+        def beyond_reach(self, pool):
+            return {"h2"}
+
+    with serving(tmp_path, driver=LocalDriver(tmp_path / "runs", OnlyH1())) as service:
+        desk = Desk(service)
+        assert [each.cordoned for each in desk.hosts()] == [None, "the driver can run no job there"]
+        with pytest.raises(RejectedError, match="no job there"):
+            desk.uncordon(OPERATOR, "h2")

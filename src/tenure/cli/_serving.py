@@ -1,7 +1,9 @@
 """Puts the service together from its parts, says where it is, and runs it until a signal."""
 
 import os
+import signal
 import socket
+import sys
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.resources import as_file, files
@@ -13,7 +15,7 @@ import click
 from msgspec.structs import replace
 
 from tenure.cli._demo_hardware import DemoHardware
-from tenure.cli._shared import print_json
+from tenure.cli._shared import print_json, read_login
 from tenure.cli._state import ledger_location
 from tenure.client.wire import TokenRequest
 from tenure.drivers.liqid import Liqid
@@ -21,7 +23,6 @@ from tenure.drivers.local import LocalDriver
 from tenure.drivers.nvml import EmulatedGpus, NvmlGpus
 from tenure.evidence.keys import KEY_VARIABLE, signing_key
 from tenure.formats.terms import load_terms
-from tenure.formats.text import read_text
 from tenure.ledger import Ledger
 from tenure.model.contract import Contract
 from tenure.model.errors import InputError, Problem
@@ -64,6 +65,8 @@ class Setup:
 def run(setup: Setup, options: Options) -> None:
     gpus = None if setup.emulated else NvmlGpus(model_of)
     with ExitStack() as stack:
+        # Until the server takes over the signal, so that a stop while it starts is a clean one too.
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit()))
         listener = stack.enter_context(listen(*setup.address, options))
         state = setup.state or Path(stack.enter_context(TemporaryDirectory(prefix="tenure-demo-")))
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -108,11 +111,7 @@ def run(setup: Setup, options: Options) -> None:
 
 
 def _director(setup: Setup, fabric: str, url: str) -> Liqid:
-    if fabric not in setup.logins:
-        return Liqid(url, ca=setup.fabric_ca)
-    user, _, password = read_text(path := setup.logins[fabric]).strip("\r\n").partition(":")
-    if not user or not password or not password.isprintable():
-        raise InputError(Problem("this is not a login", "Write USER:PASSWORD, on one line.", str(path)))
+    user, password = read_login(setup.logins[fabric]) if fabric in setup.logins else (None, None)
     return Liqid(url, user=user, password=password, ca=setup.fabric_ca)
 
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -54,3 +55,20 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         length=total, label=label, file=sys.stderr, hidden=hidden, update_min_steps=steps
     ) as bar:
         yield bar.update
+
+
+def host_and_port(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536 and host):
+        raise click.BadParameter("give HOST:PORT, such as 127.0.0.1:8642 or [::1]:8642")
+    return host.strip("[]"), int(port)
+
+
+def read_login(file: Path) -> tuple[str, str]:
+    from tenure.formats.text import read_text
+    from tenure.model.errors import InputError, Problem
+
+    user, _, password = read_text(file).strip().partition(":")
+    if not user or not password or not (user + password).isprintable():
+        raise InputError(Problem("does not hold a login", "Write USER:PASSWORD, on one line.", str(file)))
+    return user, password

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenure.cli._shared import json_option, print_json
-from tenure.cli.serve import _address
+from tenure.cli._shared import host_and_port, json_option, print_json, read_login
 from tenure.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def command() -> None:
     metavar="HOST:PORT",
     default="127.0.0.1:8080",
     show_default=True,
-    callback=_address,
+    callback=host_and_port,
     help="Port 0 takes any free one.",
 )
 @click.option("--switch", "switches", metavar="NAME[=VALUE]", multiple=True, help="A fault or a behaviour.")
@@ -65,7 +64,7 @@ def liqid(terms: Path | None, name: str | None, switches: tuple[str, ...], **val
     if name and not terms:
         raise click.UsageError("--fabric needs TERMS.")
     fabric = _fabric(terms, name) if terms else SMALL_FABRIC
-    login = _login(values["login"]) if values["login"] else None
+    login = read_login(values["login"]) if values["login"] else None
     tls = tls_context(values["tls_cert"], values["tls_key"]) if values["tls_cert"] else None
     with ExitStack() as stack:
         file = stack.enter_context(values["log"].open("ab", buffering=0)) if values["log"] else None
@@ -106,15 +105,6 @@ def _fabric(terms: Path, name: str | None) -> "Fabric":
         )
         raise InputError(Problem(cause, suggestion(name or "", fabrics), str(terms)))
     return fabrics[name]
-
-
-def _login(file: Path) -> tuple[str, str]:
-    from tenure.formats.text import read_text
-
-    user, _, password = read_text(file).rstrip("\r\n").partition(":")
-    if not user or not password:
-        raise InputError(Problem("does not hold a login", "Write USER:PASSWORD in it.", str(file)))
-    return user, password
 
 
 def _announce(emulator: "Emulator", fabric: "Fabric", url: str, login: bool, as_json: bool) -> None:

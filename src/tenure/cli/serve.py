@@ -7,16 +7,9 @@ import click
 from click.core import ParameterSource
 
 from tenure.cli._server_options import options_from, server_options
-from tenure.cli._shared import json_option
+from tenure.cli._shared import host_and_port, json_option
 from tenure.cli._state import database_option, needing_ledger, state_option
 from tenure.client.settings import DEFAULT_URL
-
-
-def _address(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536 and host):
-        raise click.BadParameter("give HOST:PORT, such as 127.0.0.1:8642 or [::1]:8642")
-    return host.strip("[]"), int(port)
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -37,7 +30,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     metavar="HOST:PORT",
     default=DEFAULT_URL.removeprefix("http://"),
     show_default=True,
-    callback=_address,
+    callback=host_and_port,
     help="Port 0 takes any free one.",
 )
 @click.option("--run-as", metavar="USER", help="Who jobs run as, where the server is root. Default: nobody.")

@@ -3,7 +3,7 @@
 from tenure.engine.authority import edits_of, inventory_of
 from tenure.engine.messages import FabricView, Replied
 from tenure.engine.outbox import Outbox
-from tenure.engine.state import OpenEffect
+from tenure.engine.records import OpenEffect
 from tenure.model import events as e
 from tenure.model.scenario import Resolve
 

@@ -9,8 +9,8 @@ from tenure.engine.authority import Authority, inventory_of
 from tenure.engine.effects import Effects
 from tenure.engine.messages import FabricView, Look, Send
 from tenure.engine.outbox import Outbox
+from tenure.engine.records import JobState
 from tenure.engine.stages import Stage
-from tenure.engine.state import JobState
 from tenure.model import events as e
 from tenure.model.pool import Fabric
 from tenure.model.scenario import EffectKind

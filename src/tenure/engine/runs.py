@@ -9,8 +9,8 @@ from tenure.engine import messages as m
 from tenure.engine.authority import Authority
 from tenure.engine.mover import Mover, allowance
 from tenure.engine.outbox import Outbox
+from tenure.engine.records import JobState
 from tenure.engine.stages import Stage
-from tenure.engine.state import JobState
 from tenure.model import events as e
 from tenure.model.contract import Disposition
 from tenure.model.refusal import Reason, Refusal

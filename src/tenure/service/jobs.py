@@ -10,8 +10,8 @@ import msgspec
 from tenure.client import wire
 from tenure.drivers.protocol import Driver, Launch
 from tenure.engine import messages as m
+from tenure.engine.records import JobState
 from tenure.engine.stages import Stage
-from tenure.engine.state import JobState
 from tenure.ledger import Ledger
 from tenure.ledger.rows import WHOLE
 from tenure.model import events as e

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Final
 
 from tenure.drivers.protocol import Launch, Order
+from tenure.engine.records import JobState
 from tenure.engine.stages import Stage
-from tenure.engine.state import JobState
 from tenure.ledger import Lease, Ledger
 from tenure.ledger.rows import WHOLE, Batch, JobChange, JobRow
 from tenure.model import events as e

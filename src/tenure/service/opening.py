@@ -21,7 +21,7 @@ from tenure.service import stored
 from tenure.service.amendments import examine
 from tenure.service.fabrics.fabrics import objections
 from tenure.service.journal import Journal
-from tenure.service.sold import merged
+from tenure.service.sold import merged, too_late
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL
 
 
@@ -74,6 +74,7 @@ class Opening:
         state = State(NO_POOL, NO_CONTRACT)
         state.advance(self._start)
         errors, self.warnings = examine(None, state, self._first(state.now))
+        self.warnings += too_late(NO_CONTRACT, self._terms[1], state.now)
         problems = [Problem(f"{each.clause}: {each.message}") for each in errors]
         problems += [
             Problem(f"pool: {each}") for each in unrunnable(self._terms[0], self._driver, self._fabrics)

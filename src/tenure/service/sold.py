@@ -10,6 +10,7 @@ from tenure.model.answers import Finding
 from tenure.model.contract import Contract, Reservation, ServiceClass
 from tenure.model.pool import Host, Pool
 from tenure.model.time import Instant, or_forever
+from tenure.report.words import some
 from tenure.terms.eligibility import Site, needs_of
 
 
@@ -38,6 +39,16 @@ def merged(
         own_ones[each.tenant].append(each)
     tenants = {name: replace(each, reservations=tuple(own_ones[name])) for name, each in tenants.items()}
     return replace(new, tenants=tenants), errors
+
+
+def too_late(old: Contract, new: Contract, now: Instant) -> list[Finding]:
+    """A warning of the reservations that `merged` leaves out."""
+    sold = {each.name for each in old.reservations}
+    names = [
+        each.name for each in new.reservations if each.name not in sold and or_forever(each.closes) <= now
+    ]
+    message = f"These reservations would have closed already, and are left out: {some(names)}."
+    return [Finding("past", "tenants", message)] if names else []
 
 
 def _as_of(now: Instant, own: Reservation, wanted: Reservation | None) -> Reservation:

@@ -18,7 +18,7 @@ from tenure.service.leader import Leader
 from tenure.service.names import short
 from tenure.service.opening import unrunnable
 from tenure.service.records import Records
-from tenure.service.sold import merged
+from tenure.service.sold import merged, too_late
 
 
 def in_force(records: Records, tenant: str | None) -> tuple[int | None, Instant, Pool | None, Contract]:
@@ -63,6 +63,7 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
             "conflict", "stale_revision", f"the terms have changed: this is revision {state.revision}"
         )
     pool = old.pool if asked.pool is None else pool
+    past = too_late(old.contract, contract, state.now)
     named = {each.name for each in contract.reservations} | set(asked.agreed)
     contract, errors = merged(
         old.contract, old.contract if asked.contract is None else contract, asked.agreed, state.now
@@ -97,7 +98,7 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
         revision=state.revision,
         changes=changes,
         errors=_said(errors),
-        warnings=_said(warnings),
+        warnings=_said(warnings + past),
     )
 
 

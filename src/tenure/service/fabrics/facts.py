@@ -8,7 +8,8 @@ from tenure.client import wire
 from tenure.drivers.fabric import Inventory
 from tenure.engine.authority import edits_of
 from tenure.engine.messages import HostView
-from tenure.engine.state import FabricState, State
+from tenure.engine.records import FabricState
+from tenure.engine.state import State
 from tenure.model.pool import Fabric
 
 if TYPE_CHECKING:

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from tenure.client import wire
+from tenure.engine.records import FabricState
 from tenure.engine.risks import risks
-from tenure.engine.state import FabricState, State
+from tenure.engine.state import State
 from tenure.formats.writing import fabric_yaml
 from tenure.model import events as e
 from tenure.model.time import Duration, to_datetime

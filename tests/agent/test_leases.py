@@ -93,6 +93,13 @@ def test_only_those_that_work_on_its_gpus_are_ended(host, leases, hold, sent):
     assert sorted(sent) == sorted([(ours.pid, SIGTERM), (idle.pid, SIGTERM)])
 
 
+def test_a_worker_that_is_out_of_sight_is_complained_of(host, leases, sent, caplog):
+    host.a.pids = [1 << 30]
+    leases.at(LAPSE)
+    leases.at(LAPSE + 1)
+    assert (sent, ["namespace" in each.cause for each in caplog.records]) == ([], [True])
+
+
 def test_init_and_the_agent_itself_are_spared(machine, leases, monkeypatch):
     monkeypatch.setattr(processes, "send", lambda *asked: pytest.fail(f"it would send {asked}"))
     monkeypatch.setattr(machine, "holders", lambda _: {0, 1, os.getpid()})

@@ -38,13 +38,15 @@ class Holders:
         driven = {uuid: card.minor for uuid, card in self._linux.driven().items() if uuid in uuids}
         minors = {*driven.values(), *(minor for minor, _ in told.values())}
         working = {pid for _, pids in told.values() for pid in pids}
-        files = self._linux.open_files().minors
-        holding = {pid: its for pid, its in files.items() if its & minors and is_work(pid)}
+        files = self._linux.open_files()
+        holding = {pid: its for pid, its in files.minors.items() if its & minors and is_work(pid)}
         # A program may open every card's file and work on one, so a neighbour's files prove nothing.
         sure = {pid for pid, its in holding.items() if pid in working or its <= minors}
         answered = at >= asked and driven.keys() <= told.keys()
         if not sure and not answered and (holding or not minors):
             raise MachineError("NVML does not say who works on its GPUs")
+        if not sure and (working - files.minors.keys() or not files.whole):
+            raise MachineError("it cannot see every process. Run it as root, in the host's process namespace")
         return sure
 
     def _ask(self) -> None:

@@ -70,13 +70,14 @@ def test_a_file_that_is_only_named_like_a_device_is_not_one(host, machine, spawn
     assert first(machine).ready
 
 
-def test_a_process_that_cannot_be_inspected_may_hold_any_card(host, machine, hold, monkeypatch):
+def test_a_process_that_cannot_be_inspected_may_hold_any_card(host, machine, hold, monkeypatch, caplog):
     def closed(*_):
         raise PermissionError
 
     hold()
     monkeypatch.setattr(Linux, "_minors", closed)
     assert all(gpu.busy for gpu in machine.look().gpus)
+    assert "cannot be inspected" in caplog.records[0].cause
     with pytest.raises(MachineError, match="as root"):
         machine.prepare("GPU-a")
 

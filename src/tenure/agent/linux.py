@@ -25,6 +25,10 @@ class OpenFiles(NamedTuple):
     def of(self, minor: int | None) -> set[int]:
         return {pid for pid, minors in self.minors.items() if minor in minors}
 
+    def check_whole(self) -> None:
+        if not self.whole:
+            raise MachineError("some processes cannot be inspected. Run it as root, with CAP_SYS_PTRACE")
+
 
 class Linux:
     def __init__(self, root: Path) -> None:

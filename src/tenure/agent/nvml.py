@@ -10,6 +10,7 @@ from typing import Any, Final
 import pynvml as nv  # type: ignore[import-untyped]
 
 from tenure.agent import library
+from tenure.agent.complaints import Complaints
 from tenure.agent.holders import Holders
 from tenure.agent.library import if_able, place_of, session
 from tenure.agent.linux import Linux, OpenFiles
@@ -32,7 +33,7 @@ class NvmlMachine:
     def __init__(self, root: Path = Path("/")) -> None:
         """`root` holds the `proc`, `sys` and `dev` that it uses."""
         self._linux = Linux(root)
-        self._holders = Holders(self._linux)
+        self._holders, self._complaints = Holders(self._linux), Complaints()
 
     # Looking.
 
@@ -49,6 +50,8 @@ class NvmlMachine:
                 if not self._linux.gpu_addresses():
                     return View([], versions)
             raise
+        with self._complaints.trying("show any GPU as idle"):
+            files.check_whole()
         for uuid in self._linux.driven().keys() - gpus.keys():
             trouble = "the driver has it, and NVML cannot reach it"
             gpus[uuid] = wire.GpuReport(uuid=uuid, trouble=trouble, busy=True, ready=False)
@@ -108,10 +111,7 @@ class NvmlMachine:
         pids = {pid for pid in files.of(card.minor) if not but or nvidia_program(pid) != but}
         if pids := pids | (library.workers(handle) if handle else set()):
             raise held_by([self._linux.name_of(pid) for pid in sorted(pids)])
-        if not files.whole:
-            raise MachineError(
-                "some processes cannot be inspected, so one may hold it. Run the agent as root"
-            )
+        files.check_whole()
 
     def _is_replaced(self, card: Card, handles: dict[str, Any]) -> bool:
         """Whether another card now has its place on the bus."""

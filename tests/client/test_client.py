@@ -5,6 +5,7 @@ import pytest
 from tenure import ClientError, InputError
 from tests.client.relay import relayed
 from tests.client.served import shell
+from tests.servers.process import wait_for
 
 
 def test_the_tenant_is_the_tokens_own_and_an_operator_names_one(served):
@@ -40,7 +41,9 @@ def test_waiting_can_time_out(served):
 
 def test_logs_are_followed_across_a_preemption(served, tmp_path):
     borrower = served.client("b")
-    borrower.submit(shell("sleep 600", "judged", gpus=2))
+    older = borrower.submit(shell("sleep 600", "judged", gpus=2)).name
+    # The one with less work to lose is preempted.
+    assert wait_for(lambda: borrower.job(older).state == "running")
     script = "test -e mark && echo again || { touch mark; echo first; sleep 600; }"
     name = borrower.submit(shell(script, gpus=2, directory=str(tmp_path))).name
     parts = borrower.logs(name, run=1, follow=True)

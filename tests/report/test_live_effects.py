@@ -26,7 +26,7 @@ def shown(capsys):
 
 
 @pytest.mark.parametrize("stage", [{}, {"proposed_by": "ada", "fence": "dead"}, {"resolved": True}])
-@pytest.mark.parametrize("edit", ["closed", "ours", "unclear"])
+@pytest.mark.parametrize("edit", ["closed", "unclear"])
 def test_only_an_unclear_edit_is_left_to_the_operator_at_each_stage(shown, stage, edit):
     text = shown(**UNKNOWN, **stage, edit=edit)
     assert ("close it there" in text) == (edit == "unclear")

@@ -1,6 +1,9 @@
 import pytest
 
 from tenure.client import wire
+from tenure.drivers.local import LocalDriver
+from tenure.drivers.nvml import EmulatedGpus
+from tenure.engine.messages import Placed
 from tenure.service.calls import Caller, RejectedError
 from tests.servers.process import wait_for
 from tests.service.harness import OPERATOR, TERMS, Desk, serving
@@ -114,3 +117,29 @@ def test_an_exit_while_the_server_is_away_is_billed_to_its_own_time(tmp_path):
     with serving(tmp_path) as service:
         types = [each.event["type"] for each in Desk(service).events(None, 0, 100)]
     assert types[-3:] == ["run_ended", "job_judged", "leader_started"]
+
+
+def test_a_model_cannot_be_spelt_as_a_slice(desk):
+    assert code_of(desk.run, "a", "odd", "burst", model="nvidia/a100", slice="1g.10gb") == "invalid_request"
+
+
+class Reticent(LocalDriver):
+    """It starts each run, and does not say so."""
+
+    def poll(self):
+        return [each for each in super().poll() if not isinstance(each.observation, Placed)]
+
+
+def test_a_process_that_has_started_unseen_becomes_a_run_before_anything_could_void_its_grant(tmp_path):
+    driver, starts = Reticent(tmp_path / "runs", EmulatedGpus()), ["sh", "-c", "echo up; sleep 600"]
+    with serving(tmp_path, TERMS.replace("notice: 20s", "notice: 1h"), driver=driver) as service:
+        desk = Desk(service)
+        desk.run("b", "slow", "burst", starts)
+        assert wait_for(lambda: driver.logs(1, 0, 0, 9).data)
+        booking = wire.ReservationRequest.model_validate({"class": "reserved", "gpus": 8})
+        assert code_of(desk.reserve, OPERATOR, "b", booking) == "not_offered"
+        desk.run("a", "own", "reserved", starts)
+        assert wait_for(lambda: driver.logs(2, 0, 0, 9).data)
+        for host in ("h1", "h2"):
+            desk.cordon(OPERATOR, host, wire.Cordon(reason="repairs"))
+        assert [desk.job(*job).state for job in (("b", "slow"), ("a", "own"))] == ["running", "running"]

@@ -7,7 +7,8 @@ import yaml
 
 from tenure.client import wire
 from tenure.service.calls import Caller, RejectedError
-from tests.service.harness import OPERATOR, TERMS
+from tests.servers.process import wait_for
+from tests.service.harness import OPERATOR, TERMS, Desk, serving
 
 
 def apply(desk, *edits, **keys):
@@ -138,3 +139,44 @@ def test_one_tenants_booking_is_no_event_of_anothers(desk):
     before = desk.events("a", 0, 100)
     reserve(desk)
     assert desk.events("a", 0, 100) == before
+
+
+def test_a_window_that_is_moved_opens_at_its_new_time(desk):
+    assert apply(desk, "b: {}", "b: {reservations: [{class: reserved, gpus: 8, from: 9h}]}").applied
+    soon = (datetime.now(UTC) + timedelta(seconds=1)).strftime("%FT%T.%f")[:-3]
+    moved = f"b: {{reservations: [{{class: reserved, gpus: 8, from: '{soon}Z'}}]}}"
+    assert apply(desk, "b: {}", moved, agreed=["b-1"]).applied
+    desk.run("b", "early", "reserved")
+    assert wait_for(lambda: [run.reservation for run in desk.job("b", "early").runs][-1:] == ["b-1"])
+
+
+@pytest.mark.parametrize("tenant", ["    a: {classes: [burst]}\n", ""])
+def test_a_tenant_keeps_the_class_of_a_reservation_that_it_pays_for(desk, tenant):
+    plan = apply(desk, "    a: {reservations: [{class: reserved, gpus: 8}]}\n", tenant)
+    assert codes(plan) == (False, ["promised"])
+
+
+def test_a_booking_takes_no_more_room_from_a_reservation_that_is_already_short(tmp_path):
+    terms = (
+        TERMS.replace("h[1-2]", "h[1-4]").replace("    b: {}\n", "").replace("    a:", "    b: {}\n    a:")
+    )
+    with serving(
+        tmp_path, terms.replace("class: reserved, gpus", "class: reserved, blocks: 3, gpus")
+    ) as service:
+        desk = Desk(service)
+        for host in ("h1", "h2"):
+            desk.cordon(OPERATOR, host, wire.Cordon(reason="repairs"))
+        with pytest.raises(RejectedError, match="not offered"):
+            reserve(desk)
+
+
+def test_a_new_prerequisite_comes_with_a_warning_and_a_data_class_is_not_shown_to_all(desk):
+    plan = apply(
+        desk,
+        "  margin: 2s",
+        "  margin: 2s\n  prerequisites: [{name: audit}]",
+        "  tenants:",
+        "  data: {acme: {}}\n  tenants:",
+    )
+    assert [each.code for each in plan.warnings] == ["closes"]
+    assert "acme" not in desk.terms("b").contract

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from tenure.model.events import CallAnswered, CallIntended, FabricCall
 
 Edit = Literal["closed", "ours", "unclear"]
-"""Only an edit that is `ours` may be cancelled. An `unclear` one may be ours, gone, or somebody else's."""
+"""An `unclear` one may be ours, gone, or somebody else's. One that was `ours` may have become so since."""
 
 
 class Call(NamedTuple):
@@ -26,6 +26,10 @@ class Edits:
     host: str | None = None
     """Whose machine the edit is, or was, on."""
     _before: tuple[Edit, str | None] = ("closed", None)
+
+    def begin_effect(self) -> None:
+        """A probe may still be waiting for its answer."""
+        self.calls = [each for each in self.calls[-1:] if not each.answer and each.intent.effect is None]
 
     def intend(self, event: CallIntended) -> None:
         """Until it is answered, a call counts as lost."""

@@ -88,8 +88,12 @@ class Effects:
         self, gpu: str, host: str | None, view: FabricView, attached: dict[str, str | None]
     ) -> None:
         listed, now = host if view.staged else attached.get(gpu), self.state.now
-        if gpu in self.known.resolving:
-            if not view.staged and _views_agree(gpu, listed, view):
+        if gpu in view.mistaken:
+            if gpu not in self.known.quarantined:
+                self.outbox.record_change(e.GpuQuarantined(now, gpu, view.mistaken[gpu]))
+        elif gpu in self.known.resolving:
+            heard = host is None or host in view.hosts or listed is not None
+            if heard and not view.staged and _views_agree(gpu, listed, view):
                 self.outbox.record_change(e.GpuLocated(now, gpu, listed))
         elif gpu not in self.known.quarantined:
             elsewhere = sorted(

@@ -103,6 +103,8 @@ class FabricView(_Message, frozen=True):
     """Our own edit is not proved closed, so this view settles nothing."""
     staged: bool = False
     """The inventory may show what somebody has only staged, so a difference is no drift."""
+    mistaken: dict[str, str] = {}
+    """GPUs whose identity is contradicted, and how."""
 
 
 Observation: TypeAlias = (

@@ -1,6 +1,6 @@
 """Promises that will be broken unless something changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tenure.allocator.allocator import Allocator
@@ -14,6 +14,12 @@ class Risk(NamedTuple):
     job: str | None
     reservation: str | None
     cause: str
+    short: int = 0
+    """Of a reservation, the blocks that there is no room for."""
+
+    def is_beyond(self, known: Iterable["Risk"]) -> bool:
+        """Whether it is new, or worse than it was."""
+        return not any(each[:3] == self[:3] and each.short >= self.short for each in known)
 
 
 def risks(state: State, allocator: Allocator) -> list[Risk]:
@@ -26,7 +32,7 @@ def reservations_at_risk(state: State, allocator: Allocator) -> Iterator[Risk]:
         own = blocks_of(pledge).reservation
         if pledge.closes > state.now and pledge.homeless:
             cause = f"there is no room for {pledge.homeless} of its {own.blocks} blocks"
-            yield Risk(own.tenant, None, own.name, cause)
+            yield Risk(own.tenant, None, own.name, cause, pledge.homeless)
         elif pledge.closes > state.now and pledge in blocked:
             yield Risk(own.tenant, None, own.name, "some of its GPUs cannot be cleared in time")
 

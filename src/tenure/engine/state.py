@@ -54,6 +54,8 @@ class State:
             known.attached = {gpu.name: known.attached.get(gpu.name, gpu.attached) for gpu in each.gpus}
             for gpu in known.quarantined.keys() - known.attached.keys():
                 known.clear(gpu)
+            if known.effect and known.effect.intent.gpu not in known.attached:
+                known.effect = None  # Its outcome stays unknown, and no longer bears on anything.
         self.fabric_of = {gpu: fabric for fabric in self.fabrics.values() for gpu in fabric.attached}
 
     def advance(self, now: Instant) -> None:
@@ -207,7 +209,8 @@ class State:
 
     def _intended(self, event: e.EffectIntended) -> None:
         fabric, self.effects = self.fabrics[event.fabric], event.effect
-        fabric.effect, fabric.edits.calls, fabric.refusal = OpenEffect(event), [], ""
+        fabric.effect, fabric.refusal = OpenEffect(event), ""
+        fabric.edits.begin_effect()
 
     def _call(self, event: e.CallIntended | e.CallAnswered) -> None:
         edits = self.fabrics[event.fabric].edits

@@ -16,7 +16,6 @@ _UNSEEN: Final = "not yet seen"
 _REPLIES: Final = {"done": Tone.GOOD, "refused": Tone.BAD, "lost": Tone.UNKNOWN}
 _EDITS: Final = {
     "closed": "none of ours is open",
-    "ours": "ours is open, and the resolution cancels it",
     "unclear": "one may be open, and may be someone else's, so Tenure will never cancel it",
 }
 _CLOSE_BY_HAND: Final = "Check on the Director whether an edit is open and whose it is, and close it there."
@@ -130,9 +129,7 @@ def _print_approval(doubt: wire.Doubt) -> None:
 
 def _print_awaited(doubt: wire.Doubt) -> None:
     say(heading("Resolved", "by two operators; it stays quarantined until"))
-    if doubt.edit == "ours":
-        say("- Tenure has cancelled its edit.")
-    elif doubt.edit == "unclear":
+    if doubt.edit == "unclear":
         say(f"- No edit is open. {_CLOSE_BY_HAND}")
     say(
         f"- The fabric's inventory and the hosts' fresh reports agree on where {doubt.gpu} is.",

@@ -4,6 +4,8 @@ First what the terms themselves say, then `check`, and last a trial on a copy of
 the allocator can tell whether everything still fits around the runs that stand.
 """
 
+from collections.abc import Iterator
+
 from tenure.engine.check import check
 from tenure.engine.engine import Engine
 from tenure.engine.risks import reservations_at_risk, risks
@@ -11,7 +13,9 @@ from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.model import events as e
 from tenure.model.answers import Finding
-from tenure.model.time import format_instant
+from tenure.model.contract import Contract
+from tenure.model.pool import Pool
+from tenure.model.time import format_instant, or_forever
 from tenure.service.snapshots import twin
 from tenure.service.sold import conflicts
 from tenure.terms.amendment import amended
@@ -39,7 +43,22 @@ def examine(
     if checked.errors or not engine:
         return list(checked.errors), warnings
     errors, more = Trial(engine).of(event)
-    return errors, warnings + more
+    return errors, [*warnings, *more, *_beyond_the_trial(state, pool, contract)]
+
+
+def _beyond_the_trial(state: State, pool: Pool, contract: Contract) -> Iterator[Finding]:
+    for each in pool.prerequisites:
+        if each not in state.site.pool.prerequisites:
+            until = "its probe passes" if each.probe else "it is attested"
+            yield Finding(
+                "closes", f"prerequisites.{each.name}", f"Nothing in its scope starts until {until}."
+            )
+    closes = {each.name: or_forever(each.closes) for each in contract.reservations}
+    for job in state.jobs.values():
+        warned = job.notice if job.notice and job.notice.cause is e.Cause.WINDOW_CLOSES else None
+        if warned and job.run and closes.get(job.run.reservation or "", 0) > warned.stop_at:
+            message = f"{warned.job} has had its closing notice, which is never withdrawn, and will expire."
+            yield Finding("affects", "jobs", message)
 
 
 class Trial:
@@ -47,7 +66,7 @@ class Trial:
 
     def __init__(self, engine: Engine) -> None:
         self.state, allocator = twin(engine.state), engine.allocator
-        self._at_risk = {risk[:3] for risk in risks(engine.state, allocator)}
+        self._at_risk = risks(engine.state, allocator)
         self._uncleared = {each.opens for each in allocator.rounds.windows.blocked() if not each.blocks}
         self._stranded = {name for name, ticket in allocator.tickets.items() if allocator.objection(ticket)}
 
@@ -71,7 +90,7 @@ class Trial:
         before = list(reservations_at_risk(state, engine.allocator))
         events = engine.step(state.now)[0]
         for risk in dict.fromkeys([*before, *risks(state, engine.allocator)]):
-            if risk[:3] not in self._at_risk:
+            if risk.is_beyond(self._at_risk):
                 subject = f"Job {risk.job}" if risk.job else f"Reservation {risk.reservation}"
                 errors.append(Finding("at_risk", f"tenants.{risk.tenant}", f"{subject}: {risk.cause}."))
         for each in engine.allocator.rounds.windows.blocked():

@@ -1,12 +1,13 @@
 """One leader's term. It steps the engine, commits the events, and only then obeys the commands."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 from tenure.drivers.protocol import Driver, Seen
 from tenure.engine import messages as m
 from tenure.engine.authority import LEDGER
 from tenure.engine.engine import Engine
+from tenure.engine.records import JobState
 from tenure.model import events as e
 from tenure.model.time import SECOND, Instant, wall_clock
 from tenure.service.fabrics.fabrics import Fabrics
@@ -36,6 +37,8 @@ class Leader:
         self._prerequisites, self.fabrics, self._cadence = prerequisites, fabrics, cadence
         self._commands: list[m.Command] = []
         self.must_commit = False
+        self._placing: dict[JobState, e.GrantIssued] = {}
+        """Grants that the driver has been given, and has not been seen to use."""
         self._reclassed: dict[str, None] = {}
         driver.follow(state.site.pool)
         prerequisites.begin(state, wall_clock())
@@ -54,7 +57,32 @@ class Leader:
         now = max(self.state.now, wall_clock())
         while self.state.now < (wake := self.next_wake()) < now and wake >= now - _ON_TIME:
             self._step_at(wake, [])
-        self._step_at(now, news + self._surroundings(now))
+        news += self._surroundings(now)
+        if self.engine.runs.unplaced and any(map(self._closes_something, news)):
+            news = self._fence_grants(except_for=news) + news
+        self._step_at(now, news)
+
+    def _closes_something(self, seen: m.Observation) -> bool:
+        if isinstance(seen, m.PrerequisiteSeen):
+            return seen.standing is not e.Standing.HOLDS and seen.name not in self.state.lacking
+        if isinstance(seen, m.GpusSeen):
+            return not seen.healthy and not self.state.failed.issuperset(seen.gpus)
+        return isinstance(seen, m.FabricView) and seen.attached is None
+
+    def settle_grants(self) -> None:
+        """Call it before anything that may void a grant: one whose process has started must become a run."""
+        self.step(self._fence_grants())
+
+    def _fence_grants(self, except_for: Sequence[m.Observation] = ()) -> list[m.Observation]:
+        """Those that have gone out and were not used are called off, and their jobs are planned again."""
+        used: list[m.Observation] = []
+        for job in list(self.engine.runs.unplaced):
+            if (grant := job.grant) and self._placing.get(job) is grant and m.Placed(grant) not in except_for:
+                if self.driver.fence(self.journal.order(job, grant)) is None:
+                    self.engine.allocator.revoke(grant.job, "it was called off, since something changed")
+                else:
+                    used.append(m.Placed(grant))
+        return used
 
     def _step_at(self, now: Instant, news: list[m.Observation]) -> None:
         while self._next_close <= now:
@@ -70,6 +98,7 @@ class Leader:
 
     def record(self, event: e.Event) -> None:
         """An operator's doing."""
+        self.settle_grants()
         self.engine.outbox.record_change(event)
         self.step(self._surroundings(self.state.now))
 
@@ -84,10 +113,7 @@ class Leader:
         return event
 
     def amend(self, event: e.TermsApplied) -> None:
-        # Grants must be committed before they are fenced, or a later leader could issue their numbers again.
-        self.commit()
-        orders = [self.journal.order(job, job.grant) for job in self.engine.runs.unplaced if job.grant]
-        self.step([m.Placed(each.grant) for each in orders if self.driver.fence(each) is not None])
+        self.settle_grants()
         self.engine.amend(event)
         news = self._surroundings(self.state.now)
         if event.pool:
@@ -118,6 +144,9 @@ class Leader:
     def commit(self) -> None:
         self.journal.commit()
         commands, self._commands, self.must_commit = self._commands, [], False
+        self._placing = {
+            job: grant for job, grant in self._placing.items() if job in self.engine.runs.unplaced
+        }
         for command in commands:
             self._obey(command)
         while self._reclassed:
@@ -129,6 +158,7 @@ class Leader:
         driver, jobs = self.driver, self.state.jobs
         match command:
             case m.Place(grant) if (job := jobs.get(grant.job)) and job.grant is grant:
+                self._placing[job] = grant
                 driver.place(self.journal.order(job, grant))
             case m.Send() | m.Look():
                 self.fabrics.obey(command)

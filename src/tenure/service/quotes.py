@@ -107,6 +107,7 @@ def book(leader: Leader, who: Caller, asked: Reservation) -> None:
         each.qualifying or (each.effect and not each.effect.unknown) for each in leader.state.fabrics.values()
     ):
         raise RejectedError("conflict", "busy", "a GPU is being moved. Try again when it has arrived")
+    leader.settle_grants()
     quote = redacted(for_reservation(Trial(leader.engine), asked), who)
     if quote.refusal:
         then = (

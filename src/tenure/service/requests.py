@@ -7,7 +7,7 @@ from tenure.client import wire
 from tenure.formats.mig import parse_profile
 from tenure.formats.spelling import SpellingError, quoted, suggestion
 from tenure.formats.times import MAX_DURATION, parse_duration
-from tenure.formats.values import parse_bytes, parse_millicpus
+from tenure.formats.values import parse_bytes, parse_millicpus, parse_segment
 from tenure.model.contract import Contract, Reservation
 from tenure.model.job import Job
 from tenure.model.time import Duration, Instant, to_instant
@@ -37,7 +37,11 @@ def length(field: str, text: str | None) -> Duration | None:
 
 
 def _needs(tenant: str, asked: wire.Needs) -> dict[str, Any]:
-    named = {"service_class": asked.service_class, "model": asked.model, "data": asked.data}
+    named = {
+        "service_class": asked.service_class,
+        "model": _parsed("model", parse_segment, asked.model),
+        "data": asked.data,
+    }
     return {"tenant": tenant, **named, "slice": _parsed("slice", parse_profile, asked.slice)}
 
 
@@ -78,6 +82,4 @@ def check_names(contract: Contract, asker: Job | Reservation) -> None:
         cause = f"the tenant has no class {quoted(asker.service_class)}"
         raise invalid("class", cause, suggestion(asker.service_class, classes))
     if asker.data and asker.data not in contract.data:
-        raise invalid(
-            "data", f"there is no data class {quoted(asker.data)}", suggestion(asker.data, contract.data)
-        )
+        raise invalid("data", f"there is no data class {quoted(asker.data)}")

@@ -85,6 +85,13 @@ def cordon(leader: Leader, by: str, host: str, reason: str | None) -> wire.Host:
         leader.record(e.HostExcluded(state.now, host, reason, by))
     elif host in leader.driver.beyond_reach(state.site.pool):
         raise RejectedError("conflict", "beyond_reach", BEYOND_REACH)
+    elif any(
+        each.qualifying and each.qualification and host in each.qualification.hosts
+        for each in state.fabrics.values()
+    ):
+        raise RejectedError(
+            "conflict", "busy", "it is being qualified, and must stay idle until that has ended"
+        )
     elif host in state.excluded:
         leader.step([ClearHost(at=state.now, host=host, by=by)])
     return hosts(leader)[host]
@@ -140,7 +147,7 @@ def doubts(leader: Leader) -> list[wire.Doubt]:
                     proposed_by=proposed.by if proposed else None,
                     fence=proposed.fence if proposed else None,
                     calls=[_sent(each) for each in fabric.edits.calls] if effect else [],
-                    edit=fabric.edits.edit,
+                    edit="closed" if fabric.edits.edit == "closed" else "unclear",
                     resolved=gpu in fabric.resolving,
                 )
             )

@@ -18,7 +18,7 @@ def merged(
     old: Contract, new: Contract, agreed: Collection[str], now: Instant
 ) -> tuple[Contract, list[Finding]]:
     """What is sold stays sold. A reservation that the new contract leaves out is kept, unless it is agreed to
-    end; a tenant that it leaves out keeps its bills and reservations, and may submit nothing more."""
+    end; a tenant that it leaves out keeps its bills, and may submit nothing more."""
     asked, sold = {r.name: r for r in new.reservations}, {r.name: r for r in old.reservations}
     errors = [
         Finding("unknown", "agreed", f"There is no reservation {name}.")
@@ -103,13 +103,15 @@ def _of_fabrics(state: State, pool: Pool) -> Iterator[Finding]:
         gpus, moving = {gpu.name: gpu for gpu in fabric.gpus}, known.effect.intent if known.effect else None
         for gpu in old.gpus:
             changed = gpu.name not in gpus or replace(gpus[gpu.name], attached=gpu.attached) != gpu
-            if (changed and gpu.name in held) or (moving and moving.gpu == gpu.name not in gpus):
-                yield Finding("in_use", clause, f"{gpu.name} is granted or in doubt, and must stay as it is.")
+            if changed and gpu.name in held:
+                yield Finding("in_use", clause, f"{gpu.name} is granted, and must stay as it is.")
+            elif moving and moving.gpu == gpu.name and gpu.name not in {*gpus, *known.resolving}:
+                yield Finding("in_use", clause, f"A call may still move {gpu.name}. Resolve it first.")
         places = Counter(known.attached.get(name, gpu.attached) for name, gpu in gpus.items())
         places.update([moving.host] if moving and moving.kind == "attach" else [])
         for host in (host for host, count in places.items() if host and count > fabric.slots.get(host, 0)):
             yield Finding("in_use", clause, f"{host} has more GPUs attached than it would have slots.")
-        if moving and moving.host not in fabric.slots:
+        if moving and moving.gpu in gpus and moving.host not in fabric.slots:
             yield Finding(
                 "in_use", clause, f"An effect at {moving.host} is unknown, so the fabric must reach it."
             )
@@ -128,6 +130,11 @@ def _of_reservations(state: State, contract: Contract) -> Iterator[Finding]:
         if name not in contract.classes or (data and data not in contract.data):
             lost = f"classes.{name}" if name not in contract.classes else f"data.{data}"
             yield Finding("in_use", lost, f"It must stay, since reservation {own.name} was sold under it.")
+        elif stands and name not in _allowed(contract, own.tenant):
+            message = (
+                f"It pays for reservation {own.name}, so it must keep class {name} until that has ended."
+            )
+            yield Finding("promised", f"tenants.{own.tenant}", message)
         elif stands and _promises(old.classes[name]) != _promises(contract.classes[name]):
             remedy = "Put the new terms in a new class."
             yield Finding(
@@ -135,6 +142,11 @@ def _of_reservations(state: State, contract: Contract) -> Iterator[Finding]:
             )
         elif stands and data and old.data[data] != contract.data[data]:
             yield Finding("promised", f"data.{data}", f"Reservation {own.name} was sold under its rules.")
+
+
+def _allowed(contract: Contract, tenant: str) -> Collection[str]:
+    classes = contract.tenants[tenant].classes
+    return contract.classes if classes is None else classes
 
 
 def _hardware(host: Host) -> object:

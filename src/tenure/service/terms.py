@@ -22,7 +22,7 @@ from tenure.service.sold import merged, too_late
 
 
 def in_force(records: Records, tenant: str | None) -> tuple[int | None, Instant, Pool | None, Contract]:
-    """A tenant is shown itself, and the classes that it may use or has reserved."""
+    """A tenant is shown itself, the classes that it may use or has reserved, and the data that it used."""
     state = records.state
     contract, opened = state.site.contract, state.opened or 0
     if tenant is None:
@@ -32,7 +32,17 @@ def in_force(records: Records, tenant: str | None) -> tuple[int | None, Instant,
     names |= {each.service_class for each in own.reservations}
     names |= {overflow for name in names if (overflow := contract.classes[name].sharing.overflow)}
     classes = {name: terms for name, terms in contract.classes.items() if name in names}
-    return None, opened, None, replace(contract, classes=classes, tenants={tenant: own})
+    return (
+        None,
+        opened,
+        None,
+        replace(
+            contract,
+            classes=classes,
+            data=records.account(tenant).accountant.contract.data,
+            tenants={tenant: own},
+        ),
+    )
 
 
 def as_text(revision: int | None, opened: Instant, pool: Pool | None, contract: Contract) -> wire.Terms:
@@ -62,6 +72,8 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
         raise RejectedError(
             "conflict", "stale_revision", f"the terms have changed: this is revision {state.revision}"
         )
+    if not asked.dry_run:
+        leader.settle_grants()
     pool = old.pool if asked.pool is None else pool
     past = too_late(old.contract, contract, state.now)
     named = {each.name for each in contract.reservations} | set(asked.agreed)

@@ -57,6 +57,7 @@ class Dues:
                 continue
             if blocks.reservation != reservation:
                 touched[line := self.lines[reservation.tenant, reservation.service_class]] = None
+                self._alarm(reservation.opens, line)
                 self._alarm(or_forever(reservation.closes), line)
             blocks.amend(reservation, site.contract)
         unserved = [each for line in touched for each in self._turn_windows(line)]

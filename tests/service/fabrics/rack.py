@@ -29,7 +29,7 @@ pool:
     - name: f1
       slots: {batch: 2, sealed: 2}
       machines: {sealed: machine-2}
-      gpus: [{name: gpu-a, device: gpu7, model: L40S, attached: batch, uuid: UUID}]
+      gpus: [{name: gpu-a, device: gpu7, model: L40S, attached: batch, uuid: UUID}MORE]
       timing: {detach: 100ms, attach: 100ms, ready: 100ms}
       configurations: [{hosts: [batch, sealed], model: L40S, RECORD}]
 contract:
@@ -47,10 +47,10 @@ class Rack:
     """`edits` are pairs of old and new text for the terms. `switches` are thrown before anything starts."""
 
     def __init__(
-        self, folder, stack, edits=(), switches=(), record="evidence: qualified, shows_staged: true"
+        self, folder, stack, edits=(), switches=(), more="", record="evidence: qualified, shows_staged: true"
     ):
         self.folder, self.stack, self.uuid = folder, stack, f"GPU-{uuid4()}"
-        text = TERMS.replace("UUID", self.uuid)
+        text = TERMS.replace("MORE", more).replace("UUID", self.uuid)
         self.emulator = Emulator(parse_scenario(text.replace("RECORD", record)).pool.fabrics[0], login=LOGIN)
         self.url = stack.enter_context(self.emulator.serving())
         with closing(self.driver()) as driver:

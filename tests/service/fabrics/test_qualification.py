@@ -83,3 +83,15 @@ def test_a_move_that_fails_makes_no_record(tmp_path, switch, cause):
         assert cause in outcome(site).failure
         assert not fabric_of(site).configurations[0].qualified
         site.assert_nothing_was_unsafe()
+
+
+def test_its_hosts_stay_cordoned_and_a_version_that_changes_on_the_way_fails_it(tmp_path):
+    with rack(tmp_path, record="evidence: listed") as site:
+        hold = site.emulator.hold("reprogram")
+        qualify(site)
+        hold.wait()
+        with pytest.raises(ClientError, match="being qualified"):
+            site.ada.uncordon("batch")
+        site.emulator.switch("director-version=9.9")
+        hold.go()
+        assert "director changed" in outcome(site).failure

@@ -4,8 +4,11 @@ import os
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 from tenure import ClientError, wire
+from tenure.formats.terms import parse_terms
+from tenure.formats.writing import pool_yaml
 from tenure.model.errors import InputError
 from tests.servers.postgresql import postgresql_server
 from tests.servers.process import wait_for
@@ -191,3 +194,72 @@ def test_ledger_refuses_writes_mid_move(tmp_path):
         assert [each.call for each in site.emulator.log if each.landed] == ["edit", "detach"]
         site.resolve()
         site.assert_it_ends_well()
+
+
+SECOND_GPU = ", {name: gpu-b, model: L40S, attached: batch, uuid: UUID-b}"
+
+
+def test_cards_that_were_swapped_are_quarantined_before_either_is_detached(tmp_path):
+    with rack(tmp_path, more=SECOND_GPU) as site:
+        site.emulator.switch("swap-card=gpu-a,gpu-b")
+        assert wait_for(lambda: len(list(site.ada.effects())) == 2)
+        assert "the serial of" in site.unknown().cause
+        assert (urgent(site).state, site.writes("detach")) == ("refused", [])
+
+
+def test_an_edit_that_was_ours_before_the_fence_may_be_someone_elses_after_it(tmp_path):
+    with rack(tmp_path, switches=["drop-reply=detach"]) as site:
+        site.contest()
+        site.unknown()
+        site.emulator.switch("restart", "foreign-edit=batch", "edit-survives-restart")
+        site.resolve()
+        looks_pass(site)
+        assert site.emulator.state()["edit"]["foreign"]
+        site.emulator.switch("close-edit")
+        site.assert_it_ends_well()
+
+
+def test_someone_elses_staged_detach_does_not_settle_ours(tmp_path):
+    with rack(tmp_path, switches=["inventory=staged"]) as site:
+        hold = site.emulator.hold("edit")
+        site.contest()
+        hold.wait()
+        site.machines["batch"].take_back = lambda *_, **__: None
+        site.emulator.switch("foreign-edit=batch,gpu-a")
+        hold.go()
+        assert wait_for(lambda: "may be only staged" in site.unknown().inventory_shows)
+        assert site.told("effect_settled") == []
+
+
+def test_a_card_that_its_host_stops_seeing_is_out_of_use_and_stops_nothing_else(tmp_path):
+    with rack(tmp_path) as site:
+        machine, look = site.machines["batch"], site.machines["batch"].look
+        machine.look = lambda: look()._replace(gpus=[])
+        assert wait_for(lambda: next(site.ada.hosts()).unhealthy == ["gpu-a"])
+        assert (urgent(site).state, site.told("effect_intended")) == ("refused", [])
+        machine.look = look
+        assert wait_for(lambda: next(site.ada.hosts()).unhealthy == [])
+
+
+def test_a_quarantine_is_not_lifted_while_its_host_gives_no_report(tmp_path):
+    with rack(tmp_path, switches=["host-blind=batch"]) as site:
+        site.emulator.switch("move=gpu-a")
+        site.resolve()
+        looks_pass(site)
+        assert site.told("gpu_located") == []
+        site.emulator.switch("host-blind=batch,off")
+        assert wait_for(lambda: site.told("gpu_located"))
+
+
+def test_a_card_that_never_comes_back_can_leave_the_pool_once_it_is_resolved(tmp_path):
+    with rack(tmp_path, more=SECOND_GPU, switches=["host-sees-nothing=sealed"]) as site:
+        urgent(site)
+        terms = parse_terms(site.ada.terms().pool, site.ada.terms().contract, 0)[0]
+        gpu, fabric = site.unknown().gpu, terms.fabrics[0]
+        smaller = replace(fabric, gpus=tuple(each for each in fabric.gpus if each.name != gpu))
+        without = wire.Amendment(pool=pool_yaml(replace(terms, fabrics=(smaller,))))
+        assert "Resolve it first" in site.ada.apply(without).errors[0].message
+        site.resolve()
+        assert site.ada.apply(without).applied
+        site.emulator.switch("host-sees-nothing=sealed,off")
+        assert wait_for(site.served)

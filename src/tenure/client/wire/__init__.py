@@ -4,8 +4,6 @@ Times are ISO 8601 in UTC, money is a decimal string, and what is unknown is nul
 sent are spelt as in a scenario file. A request may hold no unknown key; an answer may gain some.
 """
 
-from typing import TypeAlias
-
 from tenure.client.wire.access import NewToken, Principal, Token, TokenRequest
 from tenure.client.wire.common import (
     Answer,

@@ -38,9 +38,9 @@ class Doubt(Answer):
     proposed_by: str | None = Field(description="Whose resolution awaits a second operator.")
     fence: str | None
     calls: list[SentCall] = Field(default=[], description="The effect's own, and the last probe's.")
-    edit: Literal["closed", "ours", "unclear"] = Field(
+    edit: Literal["closed", "unclear"] = Field(
         default="closed",
-        description="`ours` is cancelled by a resolution. `unclear` never is: close it by hand.",
+        description="`unclear` if one may be open. Tenure never cancels that: close it by hand.",
     )
     resolved: bool = Field(default=False, description="It is approved, and both views have yet to agree.")
 

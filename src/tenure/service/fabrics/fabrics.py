@@ -96,7 +96,7 @@ class Fabrics:
     def news(self, state: State) -> list[m.Observation]:
         news = [self._news.popleft() for _ in range(len(self._news))]
         hosts = {self._changed.popleft() for _ in range(len(self._changed))}
-        if hosts or self._revision != state.revision:
+        if news or hosts or self._revision != state.revision:
             self._revision = state.revision
             news += self._health(state)
             news += [
@@ -105,14 +105,18 @@ class Fabrics:
         return news
 
     def _health(self, state: State) -> Iterator[m.GpusSeen]:
-        """No host could ever show a GPU that is not enrolled, so none is granted."""
+        """A GPU that is not enrolled, or that its host does not see, could never be shown ready."""
         for fabric in state.site.pool.fabrics:
-            reports = filter(None, map(self.agents.latest, fabric.slots))
-            seen = {each.uuid: not each.lost for report in reports for each in report.gpus or ()}
+            known = state.fabrics[fabric.name]
             for gpu in fabric.gpus:
-                free = state.fabrics[fabric.name].attached[gpu.name] is None
-                if not gpu.uuid or gpu.uuid in seen or free:
-                    yield m.GpusSeen((gpu.name,), bool(gpu.uuid) and seen.get(gpu.uuid or "", True))
+                host, moving = known.attached[gpu.name], known.effect and known.effect.intent.gpu == gpu.name
+                report = self.agents.latest(host) if host and not moving else None
+                if not gpu.uuid or not host:
+                    yield m.GpusSeen((gpu.name,), bool(gpu.uuid))
+                elif report and report.gpus is not None and gpu.uuid not in report.released:
+                    yield m.GpusSeen(
+                        (gpu.name,), any(each.uuid == gpu.uuid and not each.lost for each in report.gpus)
+                    )
 
 
 def _fabric_of(state: State, host: str) -> Fabric:

@@ -1,5 +1,6 @@
 """How a fabric stands in the ledger, copied for another thread, and the names that others use for it."""
 
+from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final
@@ -25,7 +26,7 @@ def fabric_named(state: State, name: str) -> Fabric:
 def uuids_of(fabric: Fabric, known: FabricState) -> dict[str, str]:
     """By GPU. One that is not enrolled goes by what its last qualification took it for."""
     began = known.qualification
-    uuids = {began.gpu: began.uuid} if began and began.uuid else {}
+    uuids = {began.gpu: began.uuid} if began and began.uuid and began.gpu in known.attached else {}
     return uuids | {gpu.name: gpu.uuid for gpu in fabric.gpus if gpu.uuid}
 
 
@@ -67,6 +68,21 @@ class Facts:
             return None if machine is None else hosts.get(machine, f"machine {machine}")
 
         return {gpu.name: place(gpu.device or gpu.name) for gpu in self.fabric.gpus}
+
+    def mistaken(self, inventory: Inventory, reports: Collection[wire.HostReport]) -> dict[str, str]:
+        """GPUs that the fabric and a host take for different cards. One would release what the other spares.
+
+        Only a serial that a host has for another card counts: the two may simply spell serials differently.
+        """
+        found = {}
+        for gpu, uuid in self.uuids.items():
+            serial = inventory.serials.get(self.device(gpu))
+            cards = [
+                card.uuid for each in reports for card in each.gpus or () if serial and card.serial == serial
+            ]
+            if cards and uuid not in cards:
+                found[gpu] = f"the fabric gives it the serial of {cards[0]}, and it is enrolled as {uuid}"
+        return found
 
 
 def host_view(cards: list[wire.GpuReport], uuids: dict[str, str]) -> HostView:

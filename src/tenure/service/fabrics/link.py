@@ -9,9 +9,10 @@ from typing import Final, NamedTuple
 from tenure.client import wire
 from tenure.drivers.fabric import FabricDriver, Inventory, UnreadableError
 from tenure.engine import messages as m
-from tenure.model.events import EffectIntended, FabricCall
+from tenure.model.events import EffectIntended
 from tenure.service.fabrics.agents import Agents
 from tenure.service.fabrics.facts import Facts, host_view
+from tenure.service.fabrics.grounds import Grounds, destination
 from tenure.service.fabrics.term import Term
 from tenure.service.fabrics.writer import Writer
 
@@ -43,7 +44,7 @@ class Link:
     ) -> None:
         self._name, self._driver, self._term, self._agents, self._tell = name, driver, term, agents, tell
         self._emulated, self._writer = emulated, Writer(driver, term, agents)
-        self._writing, self._asked = threading.Lock(), threading.Event()
+        self.writing, self._asked = threading.Lock(), threading.Event()
         self._look = self._sending = self._refusals = 0
         self._patience = LOOK_EVERY_S
         self._trouble: str | None = None
@@ -72,7 +73,7 @@ class Link:
         self._term.pause(min(_LONGEST_PAUSE_S, (2**self._refusals - 1) / 4))
         replied = m.Replied(effect.effect, "lost", "the server failed while making the call")
         try:
-            with self._writing:
+            with self.writing:
                 facts = self._facts()
                 replied = self._writer.carry_out(facts, effect, lambda: self._note_staging(facts, effect))
         finally:
@@ -84,7 +85,7 @@ class Link:
         if facts.known.qualifying:
             self.showed_staged.append(True)
             with suppress(UnreadableError):
-                self.showed_staged[-1] = facts.listed(self._read())[effect.gpu] == _after(effect)
+                self.showed_staged[-1] = facts.listed(self._read())[effect.gpu] == destination(effect)
 
     # Looks.
 
@@ -105,7 +106,7 @@ class Link:
                 self._tell(self._view(self._look))
 
     def _view(self, look: int) -> m.FabricView:
-        quiet = not self._sending and self._writing.acquire(blocking=False)
+        quiet = not self._sending and self.writing.acquire(blocking=False)
         try:
             facts = self._facts()
             reading = (
@@ -123,7 +124,7 @@ class Link:
             return m.FabricView(self._name, look, None, {}, {}, False)
         finally:
             if quiet:
-                self._writing.release()
+                self.writing.release()
         self._trouble = None
         reports = self._agents.fresh(facts.fabric.slots, _REPORTS_WITHIN_S)
         hosts = {
@@ -135,7 +136,15 @@ class Link:
         versions |= {
             f"{host}/{part}": v for host, each in reports.items() for part, v in each.versions.items()
         }
-        return m.FabricView(self._name, look, facts.listed(reading.inventory), hosts, versions, *reading[1:])
+        return m.FabricView(
+            self._name,
+            look,
+            facts.listed(reading.inventory),
+            hosts,
+            versions,
+            *reading[1:],
+            facts.mistaken(reading.inventory, reports.values()),
+        )
 
     def _read(self) -> Inventory:
         inventory = self._driver.inventory()
@@ -149,47 +158,17 @@ class Link:
 
     def _examine(self, facts: Facts) -> _Reading:
         """Reads the inventory. If what it shows would count for something, proves that no edit is open."""
-        known, inventory = facts.known, self._read()
-        edits, effect, listed = known.edits, known.effect, facts.listed(inventory)
+        inventory, edits, effect = self._read(), facts.known.edits, facts.known.effect
         if effect and not effect.reply and effect.intent.epoch < facts.epoch and edits.never_opened():
-            self._tell(
-                m.Replied(effect.intent.effect, "refused", "its leader stopped before any call took effect")
-            )
-        if known.resolving and edits.edit == "ours" and edits.host:
-            self._writer.cancel(facts, edits.host)
-
-        def could_settle() -> bool:
-            return bool(
-                effect
-                and (
-                    listed[effect.intent.gpu] == _after(effect.intent)
-                    or effect.reply == "refused"
-                    or known.resolving
-                )
-            )
-
-        trusted = not self._writer.has_edits or facts.shows_committed
-        closed = not self._writer.has_edits or (edits.edit == "closed" and (trusted or edits.never_opened()))
-        in_doubt = {*known.quarantined, effect.intent.gpu if effect else ""}
-        drifts = any(listed[gpu] != host for gpu, host in known.attached.items() if gpu not in in_doubt)
-        last = edits.calls[-1] if edits.calls else None
-        blocked = facts.foreign_edit or bool(
-            last and last.intent.call is FabricCall.OPEN and last.reply == "refused"
-        )
-        leftover = not effect and edits.edit != "closed"
-        foreign = False
-        unproved = (could_settle() and not closed) or (drifts and not trusted) or known.resolving
-        if self._writer.has_edits and (unproved or leftover or (blocked and edits.edit == "closed")):
+            cause = "its leader stopped before any call took effect"
+            self._tell(m.Replied(effect.intent.effect, "refused", cause))
+        grounds, foreign = Grounds(facts, facts.listed(inventory), not self._writer.has_edits), False
+        if grounds.needs_a_probe:
             if self._writer.probe(facts):
-                inventory, trusted, closed = self._read(), True, True
-                listed = facts.listed(inventory)
+                inventory = self._read()
+                grounds = Grounds(facts, facts.listed(inventory), True)
             else:
-                foreign = leftover or edits.edit == "closed"
-                closed = closed and edits.never_opened()
-        if effect and closed and could_settle():
+                foreign = not effect or edits.edit == "closed"
+        if effect and (grounds.settles or grounds.untouched):
             self.taken_back = effect.intent.effect
-        return _Reading(inventory, foreign, not (closed and could_settle()), not trusted)
-
-
-def _after(effect: EffectIntended) -> str | None:
-    return effect.host if effect.kind == "attach" else None
+        return _Reading(inventory, foreign, not grounds.settles, not grounds.committed)

@@ -44,10 +44,10 @@ def begin(
     ):
         raise not_now(f"{gpu} is granted to a job")
     uuid = identify(leader, Facts.of(leader, fabric.name), gpu, asked.uuid)
-    at_risk = {each[:3] for each in risks(state, leader.engine.allocator)}
+    at_risk = risks(state, leader.engine.allocator)
     began = e.QualificationBegan(state.now, fabric.name, gpu, (first, second), uuid, by)
     leader.record(began)
-    if endangered := [each for each in risks(state, leader.engine.allocator) if each[:3] not in at_risk]:
+    if endangered := [each for each in risks(state, leader.engine.allocator) if each.is_beyond(at_risk)]:
         failure = f"{endangered[0].job or endangered[0].reservation} needs that GPU"
         leader.record(e.QualificationEnded(state.now, fabric.name, failure))
     else:

@@ -34,6 +34,7 @@ class RoundTrip:
     def run(self) -> None:
         first, second = self._began.hosts
         self._link.showed_staged = []
+        self._versions = self._facts().known.versions or {}
         try:
             if self._facts().known.attached[self._began.gpu] is None:
                 self._first_attach(first)
@@ -87,7 +88,10 @@ class RoundTrip:
             leader.step([])
             return intent
 
-        while not (intent := self._term.ask(send)):
+        while True:
+            with self._link.writing:  # No probe is under way.
+                if intent := self._term.ask(send):
+                    break
             self._term.pause(_POLL_S)
         while (known := self._facts().known).effect and known.effect.intent == intent:
             if wall_clock() > intent.deadline:
@@ -114,6 +118,10 @@ class RoundTrip:
     def _write_the_record(self, leader: "Leader") -> None:
         state, began, facts = leader.state, self._began, Facts.of(leader, self._began.fabric)
         fabric, model = facts.fabric, next(each.model for each in facts.fabric.gpus if each.name == began.gpu)
+        if changed := [
+            part for part, v in self._versions.items() if (facts.known.versions or {}).get(part) != v
+        ]:
+            raise not_now(f"the version of {changed[0]} changed on the way")
         others_hosts = tuple(f"{host}/" for host in fabric.slots if host not in began.hosts)
         record = Configuration(
             hosts=began.hosts,
@@ -157,6 +165,7 @@ class RoundTrip:
             pool, fabrics=tuple(fabric if each.name == fabric.name else each for each in pool.fabrics)
         )
         event = e.TermsApplied(state.now, began.by, pool)
+        leader.settle_grants()
         if errors := examine(leader.engine, state, event, qualifies=True)[0]:
             raise not_now(
                 f"the GPU went there and back, but the record cannot be applied: {errors[0].message}"

@@ -49,7 +49,7 @@ class Writer:
         except _UnsentError as error:
             answer = Answer("refused", str(error))
         if answer.reply == "refused" and opened:
-            self.cancel(facts, effect.host, effect)
+            self._cancel(facts, effect.host, effect)
         return Replied(effect.effect, answer.reply, answer.detail)
 
     def _await_release(self, facts: Facts, effect: EffectIntended) -> None:
@@ -62,8 +62,8 @@ class Writer:
             why = report.unreleased.get(uuid or "", "it gave no reason") if report else "its agent is silent"
             raise _UnsentError(f"{effect.host} did not release {effect.gpu}: {why}")
 
-    def cancel(self, facts: Facts, host: str, effect: EffectIntended | None = None) -> bool:
-        """Only for an edit that the journal shows to be ours. It is tried again only if it was never sent."""
+    def _cancel(self, facts: Facts, host: str, effect: EffectIntended | None = None) -> bool:
+        """Only for an edit that we have just opened. It is tried again only if it was never sent."""
         for _ in range(_TRIES_TO_CANCEL):
             try:
                 return self._call(facts, FabricCall.CANCEL, host, effect).reply == "done"
@@ -82,7 +82,9 @@ class Writer:
             return False
         host = edits.host if edits.host in facts.fabric.slots else next(iter(facts.fabric.slots))
         try:
-            return self._call(facts, FabricCall.OPEN, host, None).reply == "done" and self.cancel(facts, host)
+            return self._call(facts, FabricCall.OPEN, host, None).reply == "done" and self._cancel(
+                facts, host
+            )
         except _UnsentError:
             return False
 

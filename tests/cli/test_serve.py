@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 import pynvml
 import pytest
+from click.testing import CliRunner
 
 from tenure import Client
-from tenure.cli import _serving
+from tenure.cli import _serving, main
 from tests.drivers.nvml_library import Device, Library
 from tests.servers.process import wait_for
 from tests.service.harness import Desk
@@ -34,7 +35,7 @@ def test_the_demo_says_that_it_is_emulated_and_its_tenants_contest_a_pooled_gpu(
         assert moves[:2] == ["detach", "attach"]
 
 
-def test_the_admin_token_is_printed_once_and_the_terms_are_read_once(tmp_path):
+def test_the_admin_token_is_printed_once_and_the_terms_are_read_once(tenure, tmp_path):
     options = ("examples/shared-pool.yaml", "--emulate", "--state", tmp_path)
     with started(*options) as first:
         assert any("margin" in each for each in first["warnings"])
@@ -44,6 +45,11 @@ def test_the_admin_token_is_printed_once_and_the_terms_are_read_once(tmp_path):
         assert any("tenure apply" in each for each in second["warnings"])
     with started(*options, "--new-admin-token") as third, Client(third["url"], third["token"]) as client:
         assert client.whoami().role == "operator"
+        key = CliRunner(env={"TENURE_URL": third["url"], "TENURE_TOKEN": third["token"]}).invoke(
+            main, ["key"]
+        )
+        assert key.stdout == client.public_key()
+    assert "Add --emulate" in tenure("serve", "--state", tmp_path, *ANY_PORT).stderr
 
 
 def test_with_no_arguments_it_governs_the_gpus_that_nvml_shows(tenure, tmp_path, monkeypatch):

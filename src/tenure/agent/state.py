@@ -69,5 +69,6 @@ def owning(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(Problem("another agent is using this folder", file=str(folder))) from None
+            problem = Problem("another agent is using this folder", "Give each its own --state.", str(folder))
+            raise InputError(problem) from None
         yield

@@ -63,7 +63,7 @@ class Setup:
 
 
 def run(setup: Setup, options: Options) -> None:
-    gpus = None if setup.emulated else NvmlGpus(model_of)
+    gpus = None if setup.emulated else _real_gpus(setup)
     with ExitStack() as stack:
         # Until the server takes over the signal, so that a stop while it starts is a clean one too.
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit()))
@@ -71,7 +71,6 @@ def run(setup: Setup, options: Options) -> None:
         state = setup.state or Path(stack.enter_context(TemporaryDirectory(prefix="tenure-demo-")))
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         ledger = stack.enter_context(closing(Ledger.open(ledger_location(state, setup.database))))
-        check_provenance(ledger, Provenance.MEASURED if gpus else Provenance.EMULATED)
         key = Path(os.environ.get(KEY_VARIABLE) or state / "signing-key.pem")
         secrets = [
             each for each in (state, key, options.tls_key or options.tls_cert, *setup.logins.values()) if each
@@ -103,11 +102,20 @@ def run(setup: Setup, options: Options) -> None:
         stack.callback(service.stop)
         service.start()
         service.wait_for_a_role(_FIRST_TERM_S)
+        warnings += service.objections()
         _announce(setup, url, ledger, _admin_token(setup, Tokens(ledger)), warnings)
         if setup.demo:
             hardware.start_agents(url, options.tls_cert)
             stack.enter_context(Demo(service, tidies=not setup.state))
         serve(service, options, listener)
+
+
+def _real_gpus(setup: Setup) -> NvmlGpus:
+    """A ledger that is emulated is the likelier mistake, where there is one, than a missing driver."""
+    if setup.state and (setup.database or Path(ledger_location(setup.state, None)).exists()):
+        with closing(Ledger.open(ledger_location(setup.state, setup.database))) as ledger:
+            check_provenance(ledger, Provenance.MEASURED)
+    return NvmlGpus(model_of)
 
 
 def _director(setup: Setup, fabric: str, url: str) -> Liqid:
@@ -157,7 +165,7 @@ def _announce(setup: Setup, url: str, ledger: Ledger, token: str | None, warning
         lines.append(f"The pool is emulated: its GPUs do not exist{tenants}. Jobs are real processes.")
     lines += [f"Warning: {each}" for each in warnings]
     if token:
-        lines += ["", "This admin token is shown once. In another terminal:", ""]
+        lines += ["", "This admin token is shown once. In another terminal, with `tenure` on its PATH:", ""]
         lines += [
             f"  export TENURE_URL={url}",
             f"  export TENURE_TOKEN={token}",

@@ -36,10 +36,11 @@ class Engine:
         now: Instant,
         *,
         epoch: int | None = None,
+        on_a_copy: bool = False,
         policy: str = "contract",
         sort_key: Callable[[str], int] | None = None,
     ) -> None:
-        """A state that has never opened is a simulation's."""
+        """A state that has never opened is a simulation's. `on_a_copy` of a live one, no leader was lost."""
         self.state, self._policy, self._sort_key = state, policy, sort_key
         state.advance(now)
         self.outbox = Outbox(state)
@@ -47,13 +48,14 @@ class Engine:
         if state.opened is None:
             self.outbox.record(e.Opened(now, e.VERSION, e.Provenance.SIMULATED, policy))
         self.outbox.record(e.LeaderStarted(now, max(epoch or 0, state.epoch + 1)))
-        # What the last leader had under way is not assumed to have happened, nor assumed not to have.
-        self.clerk.lose_track_of_effects()
+        if not on_a_copy:
+            # What the last leader had under way is not assumed to have happened, nor assumed not to have.
+            self.clerk.lose_track_of_effects()
         self.outbox.commands += [m.Judge(n) for n, job in state.jobs.items() if job.stage is Stage.FINISHED]
         self._assemble()
 
     def amend(self, event: e.TermsApplied) -> None:
-        """Between two steps of one instant, with no effect under way. Unused grants are void."""
+        """Between two steps of one instant. Unused grants are void."""
         for job in list(self.runs.unplaced):
             self.runs.void(job, "the terms changed")
         self.outbox.record(event)

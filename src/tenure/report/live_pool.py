@@ -21,6 +21,9 @@ def print_status(
     holders = words.some([f"{tenant} {gpus:g}" for tenant, gpus in held.items()], 12)
     broken = ", ".join(f"{count:,} {promise}" for promise, count in status.broken.items() if count)
     doubts = f"{status.unknown_effects:,}: see `tenure effects`"
+    own = {each.name for each in prerequisites}
+    lacking = ", ".join(name for name in status.prerequisites_lacking if name not in own)
+    lapsed = "; ".join(status.lapsed)
     say(
         facts(
             ("GPUs", f"{sum(held.values()):g} of {status.gpus:,} held{f': {holders}' if held else ''}"),
@@ -28,6 +31,8 @@ def print_status(
             ("Promises broken", verdict(Tone.BAD, broken) if broken else "none"),
             ("Promises at risk", None if status.at_risk else "none"),
             ("Unknown effects", verdict(Tone.UNKNOWN, doubts) if status.unknown_effects else "none"),
+            ("Not holding", verdict(Tone.BAD, f"{lacking}: see `tenure effects`") if lacking else None),
+            ("No longer qualified", verdict(Tone.BAD, lapsed) if lapsed else None),
             ("Terms", f"revision {status.revision}, billing period {status.period}"),
             ("Ledger", f"{words.count(status.events, 'event')}, leader's epoch {status.epoch}"),
         )

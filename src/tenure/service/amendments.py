@@ -27,7 +27,7 @@ def examine(
     """Errors, and warnings. There is no engine while a ledger is being opened."""
     pool, contract = amended(state.site.pool, state.site.contract, event)
     errors = list(conflicts(state, pool, contract))
-    if not qualifies and any(each.qualifying for each in state.fabrics.values()):
+    if event.pool and not qualifies and any(each.qualifying for each in state.fabrics.values()):
         errors.append(
             Finding("busy", "fabrics", "A qualification is under way. Try again when it has ended.")
         )
@@ -47,12 +47,21 @@ def examine(
 
 
 def _beyond_the_trial(state: State, pool: Pool, contract: Contract) -> Iterator[Finding]:
-    for each in pool.prerequisites:
-        if each not in state.site.pool.prerequisites:
-            until = "its probe passes" if each.probe else "it is attested"
+    for new in pool.prerequisites:
+        if new not in state.site.pool.prerequisites:
+            until = "its probe passes" if new.probe else "it is attested"
             yield Finding(
-                "closes", f"prerequisites.{each.name}", f"Nothing in its scope starts until {until}."
+                "closes", f"prerequisites.{new.name}", f"Nothing in its scope starts until {until}."
             )
+    kept = [each for fabric in pool.fabrics for each in fabric.configurations]
+    for fabric in state.site.pool.fabrics:
+        for each in (each for each in fabric.configurations if each.tested and each.qualified):
+            if not any(
+                other.qualified and (other.model, {*other.hosts}) == (each.model, {*each.hosts})
+                for other in kept
+            ):
+                message = f"This drops the qualification of {each.model} on {', '.join(each.hosts)}."
+                yield Finding("unqualified", f"fabrics.{fabric.name}", message)
     closes = {each.name: or_forever(each.closes) for each in contract.reservations}
     for job in state.jobs.values():
         warned = job.notice if job.notice and job.notice.cause is e.Cause.WINDOW_CLOSES else None
@@ -73,7 +82,7 @@ class Trial:
     def of(self, event: e.TermsApplied) -> tuple[list[Finding], list[Finding]]:
         state = twin(self.state)
         state.apply(event)
-        engine = Engine(state, state.now)
+        engine = Engine(state, state.now, on_a_copy=True)
         waiting = [
             t for name, t in engine.allocator.tickets.items() if state.jobs[name].stage < Stage.RUNNING
         ]

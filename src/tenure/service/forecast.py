@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from typing import Final
 
 from tenure.engine import messages as m
+from tenure.engine.authority import edits_of, inventory_of
 from tenure.engine.engine import Engine
+from tenure.engine.state import State
 from tenure.model.events import Event, RunStarted
 from tenure.model.time import FOREVER
+from tenure.service.fabrics.facts import fabric_named
+from tenure.service.fabrics.grounds import destination
 
 _MOST_STEPS: Final = 20_000
 
@@ -17,11 +21,11 @@ def settle(engine: Engine, news: list[m.Observation]) -> list[Event]:
     while True:
         more, commands = engine.step(engine.state.now, news)
         events += more
-        if not (news := list(_answers(commands))):
+        if not (news := list(_answers(engine.state, commands))):
             return events
 
 
-def _answers(commands: list[m.Command]) -> Iterator[m.Observation]:
+def _answers(state: State, commands: list[m.Command]) -> Iterator[m.Observation]:
     for command in commands:
         match command:
             case m.Place():
@@ -30,6 +34,26 @@ def _answers(commands: list[m.Command]) -> Iterator[m.Observation]:
                 yield m.Warned(command.job)
             case m.Stop():
                 yield m.Exited(command.job)
+            case m.Look():
+                yield _view(state, command)
+
+
+def _view(state: State, look: m.Look) -> m.FabricView:
+    """An effect lands after its usual time. One that is unknown stays so."""
+    fabric, known = fabric_named(state, look.fabric), state.fabrics[look.fabric]
+    attached, effect = dict(known.attached), known.effect
+    if (
+        effect
+        and not effect.unknown
+        and state.now >= effect.intent.at + getattr(fabric.timing, effect.intent.kind)
+    ):
+        attached[effect.intent.gpu] = destination(effect.intent)
+    present = {host: frozenset(gpu for gpu, at in attached.items() if at == host) for host in fabric.slots}
+    hosts = {host: m.HostView(gpus, frozenset(), gpus) for host, gpus in present.items()}
+    listed = None if inventory_of(fabric.name) in state.lacking else attached
+    return m.FabricView(
+        fabric.name, look.look, listed, hosts, known.versions or {}, edits_of(fabric.name) in state.lacking
+    )
 
 
 def first_start(engine: Engine, job: str) -> RunStarted | None:
@@ -37,7 +61,7 @@ def first_start(engine: Engine, job: str) -> RunStarted | None:
     now = engine.state.now
     for _ in range(_MOST_STEPS):
         events, commands = engine.step(now)
-        for event in (*events, *settle(engine, list(_answers(commands)))):
+        for event in (*events, *settle(engine, list(_answers(engine.state, commands)))):
             if isinstance(event, RunStarted) and event.job == job:
                 return event
         if (now := max(now, engine.next_wake())) >= FOREVER or job not in engine.state.jobs:

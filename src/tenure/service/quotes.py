@@ -38,7 +38,7 @@ _TIME_TO_BOOK: Final = MINUTE
 def for_job(state: State, job: Job, runtime: Duration | None) -> Quote:
     """`state` is a copy."""
     check_names(state.site.contract, job)
-    engine = Engine(state, state.now)
+    engine = Engine(state, state.now, on_a_copy=True)
     settle(engine, [])
     seen = settle(engine, [m.Submitted(job)])
     own = [each for each in seen if stored.job_of(each) == job.name]
@@ -103,10 +103,6 @@ def book(leader: Leader, who: Caller, asked: Reservation) -> None:
     if sum(or_forever(each.closes) > leader.state.now for each in own) >= MOST_RESERVATIONS:
         cause = f"the tenant has reached the limit of {MOST_RESERVATIONS:,} reservations that have not closed"
         raise RejectedError("conflict", "too_many_reservations", cause)
-    if any(
-        each.qualifying or (each.effect and not each.effect.unknown) for each in leader.state.fabrics.values()
-    ):
-        raise RejectedError("conflict", "busy", "a GPU is being moved. Try again when it has arrived")
     leader.settle_grants()
     quote = redacted(for_reservation(Trial(leader.engine), asked), who)
     if quote.refusal:

@@ -80,6 +80,13 @@ class Service:
         """Until it leads, or has found that it cannot."""
         self._loop.has_a_role.wait(seconds)
 
+    def objections(self) -> list[str]:
+        """What of the pool in force this server cannot run. A standby does not say."""
+        leader = self._loop.leader
+        return (
+            opening.unrunnable(leader.state.site.pool, self._driver, leader.fabrics.drivers) if leader else []
+        )
+
     def stop(self) -> None:
         self._loop.stop()
 

@@ -1,6 +1,7 @@
 """How the pool stands, and what an operator does about it."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from tenure.client import wire
 from tenure.engine.edits import Call
@@ -49,7 +50,21 @@ def status(leader: Leader) -> wire.Status:
         at_risk=[wire.Risk(**each._asdict()) for each in risks(state, leader.engine.allocator)],
         unknown_effects=sum(bool(each.effect and each.effect.unknown) for each in state.fabrics.values()),
         prerequisites_lacking=list(state.lacking),
+        lapsed=list(_lapsed(leader)),
     )
+
+
+def _lapsed(leader: Leader) -> Iterator[str]:
+    for fabric in leader.state.site.pool.fabrics:
+        current, seen = (
+            leader.engine.authority.current(fabric),
+            leader.state.fabrics[fabric.name].versions or {},
+        )
+        for each in (each for each in fabric.configurations if each.qualified and each not in current):
+            changed = [
+                f"{part} is now {seen[part]}" for part, v in each.versions.items() if seen.get(part, v) != v
+            ]
+            yield f"{each.model} on {', '.join(each.hosts)}: {'; '.join(changed) or 'it has expired'}"
 
 
 def hosts(leader: Leader) -> dict[str, wire.Host]:

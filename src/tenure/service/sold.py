@@ -98,7 +98,7 @@ def _of_fabrics(state: State, pool: Pool) -> Iterator[Finding]:
         if not fabric:
             yield Finding("fixed", clause, "A fabric stays in the pool, even with no GPU left on it.")
             continue
-        if known.effect and not known.effect.unknown:
+        if fabric != old and known.effect and not known.effect.unknown:
             yield Finding("busy", clause, "A GPU is being moved. Try again when it has arrived.")
         gpus, moving = {gpu.name: gpu for gpu in fabric.gpus}, known.effect.intent if known.effect else None
         for gpu in old.gpus:

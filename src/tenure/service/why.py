@@ -11,7 +11,7 @@ from tenure.engine.state import State
 from tenure.evidence.tenant_events import own_part
 from tenure.ledger import Ledger
 from tenure.ledger.rows import WHOLE
-from tenure.model.events import Provenance
+from tenure.model.events import JobRefused, JobWaiting, Provenance
 from tenure.model.refusal import Refusal
 from tenure.model.time import to_datetime
 from tenure.report.story import Stories
@@ -35,7 +35,7 @@ class Glimpse(NamedTuple):
 def glimpse(leader: Leader, name: str) -> Glimpse:
     state, engine = leader.state, leader.engine
     seen = Glimpse(leader.records.provenance, state.site.contract.currency, jobs.as_it_stands(leader, name))
-    if name not in state.jobs or state.jobs[name].stage is not Stage.WAITING:
+    if name not in state.jobs or state.jobs[name].stage >= Stage.READY:
         return seen
     waits_for = engine.runs.why(engine.allocator.tickets[name], thorough=True)
     return seen._replace(waits_for=waits_for, state=twin(state))
@@ -44,8 +44,10 @@ def glimpse(leader: Leader, name: str) -> Glimpse:
 def explain(ledger: Ledger, who: Caller, name: str, seen: Glimpse) -> wire.Why:
     job, stories = seen.job or jobs.as_it_ended(ledger, name), Stories(name.__eq__)
     for row in ledger.job_events(WHOLE if who.sees_all else tenant_of(name), name):
-        stories.add(row.number, stored.decode_event(row.body))
-    start = seen.state and first_start(Engine(seen.state, seen.state.now), name)
+        stories.add(row.number, event := stored.decode_event(row.body))
+        if job.refusal and isinstance(event, JobRefused | JobWaiting):
+            job = job.model_copy(update={"refusal": wire.Refusal(**to_builtins(event.refusal))})
+    start = seen.state and first_start(Engine(seen.state, seen.state.now, on_a_copy=True), name)
     waits_for = seen.waits_for and (seen.waits_for if who.sees_all else own_part(seen.waits_for))
     return wire.Why(
         provenance=seen.provenance.value,

@@ -125,7 +125,7 @@ def test_an_operator_who_does_as_told_gets_out_of_an_unknown(run, said, emulator
     shown = run("admin", "effects").stdout
     assert re.search(r"detach +h1 +\S lost", shown)
     assert "all moves on fabric f are stopped" in shown
-    assert "the resolution cancels it" in shown
+    assert "Tenure will never cancel it" in shown
     emulator.switch(f"revoke={re.search(r'label on the Director: (.+)', shown)[1]}")
     propose, approve = re.findall(r"^ +tenure (resolve .+)", shown, re.MULTILINE)
     assert "say what was done" in said("admin", propose, 2)
@@ -133,7 +133,8 @@ def test_an_operator_who_does_as_told_gets_out_of_an_unknown(run, said, emulator
     assert "second person" in said("admin", approve, 2)
     assert "say what was done" in said("second", f"{approve} --fence ' '", 2)
     assert "Fence key revoked" in said("second", "effects")
-    assert "stays quarantined until - Tenure has cancelled its edit" in said("second", approve)
+    assert "stays quarantined until - No edit is open" in said("second", approve)
+    emulator.switch("close-edit")
     assert wait_for(lambda: "No effect is unknown" in said("admin", "effects"))
     assert (emulator.state()["edit"], emulator.violations()) == (None, [])
 
@@ -142,6 +143,7 @@ def test_a_strangers_edit_is_shown_until_it_is_closed(said, document, emulator):
     emulator.switch("foreign-edit=h2")
     said("admin", "qualify gpu0 h1 h2 --yes", 1)
     assert wait_for(lambda: document("admin", "effects --json")["prerequisites_lacking"] == ["edits:f"])
+    assert "edits:f" in said("admin", "status")
     assert "Tenure will never cancel it" in said("admin", "effects")
     emulator.switch("close-edit")
     assert wait_for(lambda: "edits:f" not in said("admin", "effects"))

@@ -47,6 +47,7 @@ def test_a_qualification_lapses_when_the_director_is_upgraded(tmp_path):
         site.emulator.switch("director-version=9.9")
         assert wait_for(lambda: "9.9" in site.told("versions_seen")[-1]["versions"]["director"])
         assert (urgent(site).state, site.emulator.log) == ("refused", [])
+        assert "director is now" in site.ada.status().lapsed[0]
 
 
 @pytest.mark.parametrize(
@@ -235,10 +236,10 @@ def test_a_card_that_its_host_stops_seeing_is_out_of_use_and_stops_nothing_else(
     with rack(tmp_path) as site:
         machine, look = site.machines["batch"], site.machines["batch"].look
         machine.look = lambda: look()._replace(gpus=[])
-        assert wait_for(lambda: next(site.ada.hosts()).unhealthy == ["gpu-a"])
+        assert wait_for(lambda: [gpu for host in site.ada.hosts() for gpu in host.unhealthy] == ["gpu-a"])
         assert (urgent(site).state, site.told("effect_intended")) == ("refused", [])
         machine.look = look
-        assert wait_for(lambda: next(site.ada.hosts()).unhealthy == [])
+        assert wait_for(lambda: [gpu for host in site.ada.hosts() for gpu in host.unhealthy] == [])
 
 
 def test_a_quarantine_is_not_lifted_while_its_host_gives_no_report(tmp_path):
@@ -254,6 +255,7 @@ def test_a_quarantine_is_not_lifted_while_its_host_gives_no_report(tmp_path):
 def test_a_card_that_never_comes_back_can_leave_the_pool_once_it_is_resolved(tmp_path):
     with rack(tmp_path, more=SECOND_GPU, switches=["host-sees-nothing=sealed"]) as site:
         urgent(site)
+        assert wait_for(lambda: site.told("grant_voided"))
         terms = parse_terms(site.ada.terms().pool, site.ada.terms().contract, 0)[0]
         gpu, fabric = site.unknown().gpu, terms.fabrics[0]
         smaller = replace(fabric, gpus=tuple(each for each in fabric.gpus if each.name != gpu))
@@ -263,3 +265,18 @@ def test_a_card_that_never_comes_back_can_leave_the_pool_once_it_is_resolved(tmp
         assert site.ada.apply(without).applied
         site.emulator.switch("host-sees-nothing=sealed,off")
         assert wait_for(site.served)
+
+
+@pytest.mark.parametrize("write", [1, 3, 6])
+def test_a_quote_and_new_terms_in_the_middle_of_a_move_disturb_nothing(tmp_path, write):
+    with rack(tmp_path) as site:
+        hold = site.emulator.hold("write", "after", write)
+        site.contest()
+        hold.wait()
+        assert site.hospital.why("triage").estimate is not None
+        dearer = site.ada.terms().contract.replace("price: 1.50", "price: 1.60")
+        assert site.ada.apply(wire.Amendment(contract=dearer)).applied
+        hold.go()
+        site.assert_it_ends_well()
+        assert site.told("effect_unknown") == []
+        assert site.ada.status().broken["start"] == 0

@@ -61,3 +61,4 @@ class Status(Answer):
     at_risk: list[Risk]
     unknown_effects: int
     prerequisites_lacking: list[str]
+    lapsed: list[str] = Field(default=[], description="Each qualification that has lapsed, and why.")

@@ -27,7 +27,13 @@ def _failure(seed):
 def main(seeds=20_000, first=0):
     with ProcessPoolExecutor() as pool:
         failures = [each for each in pool.map(_failure, range(first, first + seeds), chunksize=50) if each]
-    print(*failures[:5], f"{seeds - len(failures)} of {seeds} seeds pass.", sep="\n")
+    seeds_failed = ", ".join(each.split()[1] for each in failures) or "none"
+    print(
+        *failures[:3],
+        f"Failing seeds: {seeds_failed}.",
+        f"{seeds - len(failures)} of {seeds} seeds pass.",
+        sep="\n",
+    )
     return bool(failures)
 
 

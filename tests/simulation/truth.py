@@ -76,9 +76,13 @@ class JudgedWorld(World):
         self.sent.add(effect.effect)
         fabric = self.fabrics[effect.fabric]
         assert not self._closed(effect.host), f"effect {effect.effect} was sent while closed"
-        assert not self._holding((s.ForeignEdit, s.ObserverBlind, s.VersionChanged), NOTICED_WITHIN), (
-            "sent while closed"
-        )
+        closing = self._holding((s.ForeignEdit, s.ObserverBlind, s.VersionChanged), NOTICED_WITHIN)
+        if not any(each.versions for each in fabric.fabric.configurations):
+            # It was qualified with the versions that it first reported.
+            closing = [
+                f for f in closing if not (isinstance(f, s.VersionChanged) and f.at == self.scenario.start)
+            ]
+        assert not closing, "sent while closed"
         qualified = {(host, each.model) for each in fabric.fabric.configurations for host in each.hosts}
         assert (effect.host, next(g.model for g in fabric.fabric.gpus if g.name == effect.gpu)) in qualified
         if last := self.unanswered.get(effect.fabric):

@@ -52,6 +52,7 @@ class Engine:
             # What the last leader had under way is not assumed to have happened, nor assumed not to have.
             self.clerk.lose_track_of_effects()
         self.outbox.commands += [m.Judge(n) for n, job in state.jobs.items() if job.stage is Stage.FINISHED]
+        self.outbox.commands += [m.Remove(job, grant) for grant, (job, _) in state.voided.items()]
         self._assemble()
 
     def amend(self, event: e.TermsApplied) -> None:

@@ -13,7 +13,7 @@ from tenure.model import events as e
 from tenure.model.contract import Contract
 from tenure.model.pool import Pool
 from tenure.model.refusal import Exclusion
-from tenure.model.time import FOREVER, Instant
+from tenure.model.time import FOREVER, MINUTE, Instant
 from tenure.terms.amendment import amended
 from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
@@ -31,6 +31,8 @@ class State:
         self.epoch = self.grants = self.effects = 0
         self.jobs: dict[str, JobState] = {}
         """Those that are not over, in order of submission."""
+        self.voided: dict[int, tuple[str, Instant]] = {}
+        """Void grants that may have started something, with when a leader last took on removing it."""
         self.screenings: dict[tuple[Exclusion, ...], int] = {}
         self.down: set[str] = set()
         self.excluded: dict[str, str] = {}
@@ -105,6 +107,7 @@ class State:
 
     def _leader(self, event: e.LeaderStarted) -> None:
         self.epoch = event.epoch
+        self.voided = {grant: (job, event.at) for grant, (job, _) in self.voided.items()}
 
     def _submitted(self, event: e.JobSubmitted) -> None:
         job, terms = event.spec, self.site.contract.classes[event.spec.service_class]
@@ -132,6 +135,10 @@ class State:
         job.grant, job.effects, self.grants = event, (), event.grant
 
     def _voided(self, event: e.GrantVoided) -> None:
+        if self.jobs[event.job].stage is Stage.READY:
+            # A leader that is still recording this long afterwards has sent its earlier commands.
+            self.voided = {grant: each for grant, each in self.voided.items() if event.at < each[1] + MINUTE}
+            self.voided[event.grant] = event.job, event.at
         self._move(event.job, e.GrantVoided).grant = None
 
     def _started(self, event: e.RunStarted) -> None:

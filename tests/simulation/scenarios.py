@@ -92,7 +92,10 @@ def _fabric(random, hosts, mixed):
             detach=random.choice([10, 30]) * SECOND, attach=30 * SECOND, ready=_minutes(random, 0, 1)
         ),
         configurations=tuple(
-            p.Configuration(hosts=qualified, model=model, evidence=p.Evidence.QUALIFIED) for model in models
+            p.Configuration(
+                hosts=qualified, model=model, evidence=p.Evidence.QUALIFIED, versions={"firmware": "1"}
+            )
+            for model in models
         ),
     )
 

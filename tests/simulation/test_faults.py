@@ -9,8 +9,8 @@ from tenure.engine.engine import Engine
 from tenure.model.events import EffectSettled
 from tests.simulation.soak import simulate
 
-SEEDS = (*range(300), 6659, 7661)
-"""In the last, two leaders in a row die before they remove what a void grant started."""
+SEEDS = (*range(300), 7661, 9352)
+"""In the last two, two leaders in a row die before they remove what a void grant started."""
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -40,7 +40,7 @@ class JudgedWorld(World):
         events, commands = engine.step(self.agenda.now, news)
         if self.ledger and self._unlucky(0.03 if commands else 0.002):
             if self.random.random() < 0.5:
-                self.deliver(events, [c for c in commands if self.random.random() < 0.5])
+                self.deliver(events, commands[: sum(self.random.random() < 0.5 for _ in commands)])
             else:
                 self.agenda.news[:0] = news
             self.engine = self.new_engine()
@@ -77,11 +77,6 @@ class JudgedWorld(World):
         fabric = self.fabrics[effect.fabric]
         assert not self._closed(effect.host), f"effect {effect.effect} was sent while closed"
         closing = self._holding((s.ForeignEdit, s.ObserverBlind, s.VersionChanged), NOTICED_WITHIN)
-        if not any(each.versions for each in fabric.fabric.configurations):
-            # It was qualified with the versions that it first reported.
-            closing = [
-                f for f in closing if not (isinstance(f, s.VersionChanged) and f.at == self.scenario.start)
-            ]
         assert not closing, "sent while closed"
         qualified = {(host, each.model) for each in fabric.fabric.configurations for host in each.hosts}
         assert (effect.host, next(g.model for g in fabric.fabric.gpus if g.name == effect.gpu)) in qualified

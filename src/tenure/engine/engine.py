@@ -26,8 +26,8 @@ _INTERRUPTIONS: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
 class Engine:
     """A leader. Given the state that earlier leaders left, it goes on from where they stopped.
 
-    The caller stores each step's events before it carries out that step's commands. It steps again when it
-    has news, and at `next_wake` at the latest; time never goes back.
+    The caller stores each step's events before it carries out that step's commands, in order. It steps again
+    when it has news, and at `next_wake` at the latest; time never goes back.
     """
 
     def __init__(

@@ -3,6 +3,7 @@ start: 2026-03-01T00:00:00Z
 end: 30d
 pool:
   handover: 15s
+  margin: 2s
   hosts:
     - name: h[08-10]
       gpus: 8
@@ -22,11 +23,13 @@ pool:
     - name: fab
       driver: other
       slots: {"f[1-2]": 2}
-      gpus: [{name: g0, model: L40S, attached: f1}, {name: g1, model: L40S}]
+      gpus: [{name: g0, model: L40S, attached: f1, uuid: GPU-0, device: gpu0}, {name: g1, model: L40S}]
       timing: {detach: 1s, attach: 2s, ready: 3s}
+      machines: {f1: machine-1}
       configurations:
+        - {hosts: [f1], model: L40S, evidence: listed, tested: 0h, emulated: true, shows_staged: false}
         - {hosts: [f1, f2], model: L40S, evidence: qualified, until: 20d, versions: {kernel: "6.10"}}
-  prerequisites: [{name: sealed, hosts: [f2], fabric: fab, data: secret}]
+  prerequisites: [{name: sealed, hosts: [f2], fabric: fab, data: secret, probe: [check, --all], every: 1m, valid_for: 2m}]
 contract:
   currency: EUR
   half_life: 12h

@@ -1,6 +1,7 @@
 from decimal import Decimal
 from pathlib import Path
 
+from tenure.evidence.keys import public_pem, signing_key
 from tests.client.relay import relayed, reply
 from tests.report.cases import packet_of, reclaim
 
@@ -54,8 +55,8 @@ def test_a_fetched_packet_verifies_and_extends_an_earlier_head(run, said, served
     assert "Wrote pool-evidence.zip: the whole pool" in said("admin", "export --key key.pub")
 
 
-def test_what_another_key_signed_is_not_handed_over(run, said):
-    Path("mine.pub").write_text(run("b", "key").stdout)
+def test_what_another_key_signed_is_not_handed_over(said):
+    Path("mine.pub").write_text(public_pem(signing_key().public_key()))
     for line in ("export --key mine.pub", "export --head --key mine.pub"):
         assert "does not verify" in said("b", line, 1)
     assert [path.name for path in Path().iterdir()] == ["mine.pub"]

@@ -117,6 +117,9 @@ class Fabric(Struct, frozen=True, kw_only=True, omit_defaults=True):
     machines: dict[str, str] = {}
     """What the fabric calls a host, if not by its name."""
 
+    def machine(self, host: str) -> str:
+        return self.machines.get(host, host)
+
 
 class Prerequisite(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A site's own condition, over some hosts, a fabric or a data class; over everything if it names none."""

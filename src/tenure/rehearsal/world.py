@@ -18,7 +18,7 @@ from tenure.rehearsal.faults import Faults
 from tenure.rehearsal.hosts import Hosts
 from tenure.rehearsal.process import Process
 from tenure.terms.eligibility import Site
-from tenure.terms.notice import lease_notice
+from tenure.terms.notice import notice_on_lapse
 
 Store = Callable[[list[e.Event]], None]
 
@@ -164,7 +164,7 @@ class World:
             for name, process in self.hosts.processes.items():
                 terms = state.jobs[name].terms
                 if terms.disposition is not Disposition.FINISH:
-                    notice = lease_notice(terms) if terms.disposition is Disposition.NOTICE else 0
+                    notice = notice_on_lapse(terms)
                     lapses = self.agenda.now + terms.lease
                     self.agenda.at(lapses, self._enforce, process, self.hosts.epoch, notice, turn=MISHAP)
 

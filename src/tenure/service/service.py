@@ -180,7 +180,7 @@ class Service:
         self.size(tenant)
         state = await self._read(lambda leader: twin(leader.state))
         quote = await self._aside(lambda: quotes.for_job(state, job, runtime))
-        return quotes.as_answer(quote, who, tenant, self._driver.provenance)
+        return quotes.as_answer(quote, who, tenant, self.provenance)
 
     async def quote_reservation(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Quote:
         self.size(tenant)
@@ -188,7 +188,7 @@ class Service:
         name = qualified(tenant, asked.name or fresh("reservation"))
         wanted = requests.reservation_of(tenant, name, asked, trial.state.now)
         quote = await self._aside(lambda: quotes.for_reservation(trial, wanted))
-        return quotes.as_answer(quote, who, tenant, self._driver.provenance)
+        return quotes.as_answer(quote, who, tenant, self.provenance)
 
     async def reserve(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Reservation:
         def book(leader: Leader) -> wire.Reservation:

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from tenure.model.contract import ServiceClass
+from tenure.model.contract import Disposition, ServiceClass
 from tenure.model.events import Cause, NoticeGiven
 from tenure.model.time import FOREVER, MINUTE, Duration, Instant
 
@@ -37,3 +37,8 @@ def owed_from_delivery(terms: ServiceClass, notice: NoticeGiven) -> Duration:
 def lease_notice(terms: ServiceClass) -> Duration:
     """The warning under the `notice` disposition. A class that is never preempted names none."""
     return CLOSING_NOTICE if terms.notice is None else terms.notice
+
+
+def notice_on_lapse(terms: ServiceClass) -> Duration:
+    """The warning that a host gives before it ends a run whose lease nobody renewed."""
+    return lease_notice(terms) if terms.disposition is Disposition.NOTICE else 0

@@ -30,7 +30,7 @@ from tenure.model.contract import Disposition, ServiceClass
 from tenure.model.errors import InputError, Problem
 from tenure.model.job import Job
 from tenure.model.time import FOREVER, SECOND, Duration
-from tenure.terms.notice import lease_notice
+from tenure.terms.notice import notice_on_lapse
 
 LOG_BYTES = 64 * MIB
 GRACE = 2 * SECOND
@@ -120,7 +120,7 @@ class Site:
 def lease_of(terms: ServiceClass) -> tuple[Duration, Duration] | None:
     if terms.disposition is Disposition.FINISH:
         return None
-    return terms.lease, lease_notice(terms) if terms.disposition is Disposition.NOTICE else 0
+    return terms.lease, notice_on_lapse(terms)
 
 
 def _file_name(name: str) -> str:

@@ -134,7 +134,7 @@ class Catalogue:
             gpu.name: Device(gpu.device or gpu.name, index, True) for index, gpu in enumerate(fabric.gpus)
         }
         self.machines = {
-            host: Machine(fabric.machines.get(host, host), _FIRST_MACHINE + n, Device(f"pcpu{n}", n, False))
+            host: Machine(fabric.machine(host), _FIRST_MACHINE + n, Device(f"pcpu{n}", n, False))
             for n, host in enumerate(fabric.slots)
         }
 

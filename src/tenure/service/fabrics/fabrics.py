@@ -18,7 +18,7 @@ from tenure.service.fabrics.agents import Agents
 from tenure.service.fabrics.facts import uuids_of
 from tenure.service.fabrics.link import Link
 from tenure.service.fabrics.term import Term
-from tenure.terms.notice import lease_notice
+from tenure.terms.notice import notice_on_lapse
 
 if TYPE_CHECKING:
     from tenure.service.leader import Leader
@@ -46,9 +46,7 @@ def objections(pool: Pool, drivers: Mapping[str, FabricDriver], *, emulated: boo
     )
     for fabric in pool.fabrics:
         devices = {gpu.device or gpu.name for gpu in fabric.gpus}
-        if len(devices) < len(fabric.gpus) or len({fabric.machines.get(h, h) for h in fabric.slots}) < len(
-            fabric.slots
-        ):
+        if len(devices) < len(fabric.gpus) or len(set(map(fabric.machine, fabric.slots))) < len(fabric.slots):
             yield f"two GPUs or two hosts of fabric {fabric.name} go by the same name there"
 
 
@@ -153,7 +151,7 @@ def orders(leader: "Leader", host: str) -> wire.HostOrders:
             id=str(job.grant.grant),
             gpus=held,
             lasts_ms=job.terms.lease,
-            notice_ms=lease_notice(job.terms) if job.terms.disposition is Disposition.NOTICE else 0,
+            notice_ms=notice_on_lapse(job.terms),
         )
         for job in state.jobs.values()
         if job.stage is Stage.RUNNING and job.grant and job.terms.disposition is not Disposition.FINISH

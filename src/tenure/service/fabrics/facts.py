@@ -51,15 +51,12 @@ class Facts:
     def uuids(self) -> dict[str, str]:
         return uuids_of(self.fabric, self.known)
 
-    def machine(self, host: str) -> str:
-        return self.fabric.machines.get(host, host)
-
     def device(self, gpu: str) -> str:
         return next(each.device or gpu for each in self.fabric.gpus if each.name == gpu)
 
     def listed(self, inventory: Inventory) -> dict[str, str | None]:
         """A GPU that the fabric does not list, or lists on a stranger, is never taken for free."""
-        hosts = {self.machine(host): host for host in self.fabric.slots}
+        hosts = {self.fabric.machine(host): host for host in self.fabric.slots}
 
         def place(device: str) -> str | None:
             if device not in inventory.attached:

@@ -59,7 +59,7 @@ class Link:
 
     def _facts(self) -> Facts:
         facts = self._term.ask(lambda leader: Facts.of(leader, self._name))
-        self._driver.follow([facts.machine(host) for host in facts.fabric.slots])
+        self._driver.follow([facts.fabric.machine(host) for host in facts.fabric.slots])
         return facts
 
     # Effects.

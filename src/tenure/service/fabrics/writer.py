@@ -92,7 +92,7 @@ class Writer:
         name, changes = facts.fabric.name, call in (FabricCall.ATTACH, FabricCall.DETACH)
         try:
             send = self._driver.prepare(
-                call, facts.machine(host), facts.device(effect.gpu) if effect and changes else None
+                call, facts.fabric.machine(host), facts.device(effect.gpu) if effect and changes else None
             )
         except UnreadableError as error:
             raise _UnsentError(f"the fabric could not be read: {error}") from None

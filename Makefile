@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql]'
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql,agent,mcp]'
 
 .PHONY: install serve demo demo-fabric soak bench compare-providers compare-pooling lint test lock
 

@@ -12,8 +12,9 @@ from tenure.model.errors import InputError
 STEPS: Final = {
     "See what you have": ("survey", "audit"),
     "Write the terms": ("init", "import", "check", "terms", "schema"),
-    "Try them": ("rehearse", "quote", "why", "compare", "emulate"),
+    "Try them": ("rehearse", "quote", "why", "drill", "compare", "emulate"),
     "Enforce them": ("serve", "submit", "jobs", "logs", "cancel", "accept", "reserve"),
+    "Work with models": ("proposals", "approve", "mcp"),
     "Prove them": ("invoice", "export", "verify", "key"),
     "Run the server": (
         "agent",
@@ -27,6 +28,7 @@ STEPS: Final = {
         "resolve",
         "backup",
         "restore",
+        "kubernetes",
     ),
 }
 

@@ -104,6 +104,8 @@ class DataClass(Struct, frozen=True, kw_only=True, omit_defaults=True):
     networks: tuple[str, ...] | None = None
     """The networks that a host may be on; None allows any. Likewise the fabrics that may reach it."""
     fabrics: tuple[str, ...] | None = None
+    isolated: bool = False
+    """Its jobs run only where something denies them all egress."""
 
 
 class Reservation(Struct, frozen=True, kw_only=True, omit_defaults=True, rename={"service_class": "class"}):

@@ -12,14 +12,38 @@ from tenure.server import openapi
 from tenure.server.gate import Gate
 from tenure.server.options import Options
 from tenure.server.problems import ProblemError
-from tenure.server.routes import access, bills, evidence, health, jobs, pool, reservations, terms
+from tenure.server.routes import (
+    access,
+    bills,
+    evidence,
+    health,
+    jobs,
+    overview,
+    pool,
+    progress,
+    proposals,
+    reservations,
+    terms,
+)
 from tenure.server.site import Site
 from tenure.service.service import Service
 
 # They are tried in order, so submissions come first.
 ROUTES: Final = [
     route
-    for topic in (jobs, reservations, bills, terms, pool, evidence, access, health)
+    for topic in (
+        jobs,
+        progress,
+        reservations,
+        proposals,
+        bills,
+        terms,
+        pool,
+        overview,
+        evidence,
+        access,
+        health,
+    )
     for route in topic.routes
 ]
 

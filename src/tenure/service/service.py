@@ -98,17 +98,17 @@ class Service:
     def alive(self) -> bool:
         return self._loop.thread.is_alive()
 
-    async def _read(self, work: Callable[[Leader], T]) -> T:
+    async def read(self, work: Callable[[Leader], T]) -> T:
         answer: T = await wrap_future(self._loop.ask(Ask(work)))
         return answer
 
-    async def _change(
+    async def change(
         self, who: Caller, kind: type[A], work: Callable[[Leader], A], new_job: str | None = None
     ) -> A:
         answer: A = await wrap_future(self._loop.ask(Ask(work, who, kind, new_job)))
         return answer
 
-    async def _aside(self, work: Callable[[], T]) -> T:
+    async def aside(self, work: Callable[[], T]) -> T:
         self._loop.leading()
         try:
             return await to_thread(work)
@@ -130,7 +130,7 @@ class Service:
             notice_signal=asked.notice_signal,
         )
         self.size(tenant)
-        return await self._change(
+        return await self.change(
             who, wire.JobSummary, lambda leader: jobs.submit(leader, job, launch), job.name
         )
 
@@ -138,7 +138,7 @@ class Service:
         self, tenant: str | None, states: Collection[str], after: str | None, limit: int
     ) -> wire.Page[wire.JobSummary]:
         self.size(tenant)
-        return await self._aside(lambda: jobs.page(self.ledger, tenant, states, after, limit))
+        return await self.aside(lambda: jobs.page(self.ledger, tenant, states, after, limit))
 
     def _job_name(self, tenant: str, name: str) -> str:
         self.size(tenant)
@@ -148,27 +148,27 @@ class Service:
 
     async def job(self, tenant: str, name: str) -> wire.Job:
         name = self._job_name(tenant, name)
-        job = await self._read(lambda leader: jobs.as_it_stands(leader, name))
-        return job or await self._aside(lambda: jobs.as_it_ended(self.ledger, name))
+        job = await self.read(lambda leader: jobs.as_it_stands(leader, name))
+        return job or await self.aside(lambda: jobs.as_it_ended(self.ledger, name))
 
     async def why(self, who: Caller, tenant: str, name: str) -> wire.Why:
         name = self._job_name(tenant, name)
-        seen = await self._read(lambda leader: why.glimpse(leader, name))
-        return await self._aside(lambda: why.explain(self.ledger, who, name, seen))
+        seen = await self.read(lambda leader: why.glimpse(leader, name))
+        return await self.aside(lambda: why.explain(self.ledger, who, name, seen))
 
     async def cancel(self, who: Caller, tenant: str, name: str) -> wire.JobSummary:
         name = self._job_name(tenant, name)
-        return await self._change(who, wire.JobSummary, lambda leader: jobs.cancel(leader, name))
+        return await self.change(who, wire.JobSummary, lambda leader: jobs.cancel(leader, name))
 
     async def judge(self, who: Caller, tenant: str, name: str, verdict: wire.Verdict) -> wire.JobSummary:
         name = self._job_name(tenant, name)
-        return await self._change(who, wire.JobSummary, lambda leader: jobs.judge(leader, who, name, verdict))
+        return await self.change(who, wire.JobSummary, lambda leader: jobs.judge(leader, who, name, verdict))
 
     async def logs(
         self, tenant: str, name: str, run: int | None, worker: int, offset: int, limit: int
     ) -> wire.Log:
         name = self._job_name(tenant, name)
-        return await self._aside(
+        return await self.aside(
             lambda: jobs.logs(self.ledger, self._driver, name, run, worker, offset, limit)
         )
 
@@ -178,16 +178,16 @@ class Service:
         job = requests.job_of(tenant, qualified(tenant, fresh("quoted")), asked)
         runtime = requests.length("runtime", asked.runtime)
         self.size(tenant)
-        state = await self._read(lambda leader: twin(leader.state))
-        quote = await self._aside(lambda: quotes.for_job(state, job, runtime))
+        state = await self.read(lambda leader: twin(leader.state))
+        quote = await self.aside(lambda: quotes.for_job(state, job, runtime))
         return quotes.as_answer(quote, who, tenant, self.provenance)
 
     async def quote_reservation(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Quote:
         self.size(tenant)
-        trial = await self._read(lambda leader: Trial(leader.engine))
+        trial = await self.read(lambda leader: Trial(leader.engine))
         name = qualified(tenant, asked.name or fresh("reservation"))
         wanted = requests.reservation_of(tenant, name, asked, trial.state.now)
-        quote = await self._aside(lambda: quotes.for_reservation(trial, wanted))
+        quote = await self.aside(lambda: quotes.for_reservation(trial, wanted))
         return quotes.as_answer(quote, who, tenant, self.provenance)
 
     async def reserve(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Reservation:
@@ -197,20 +197,20 @@ class Service:
             quotes.book(leader, who, wanted)
             return terms.reservation_of(wanted)
 
-        return await self._change(who, wire.Reservation, book)
+        return await self.change(who, wire.Reservation, book)
 
     async def reservations(self, tenant: str) -> list[wire.Reservation]:
-        *_, contract = await self._read(lambda leader: terms.in_force(leader.records, tenant))
+        *_, contract = await self.read(lambda leader: terms.in_force(leader.records, tenant))
         return [terms.reservation_of(each) for each in contract.reservations if each.opens != each.closes]
 
     # Bills.
 
     async def invoices(self, tenant: str) -> list[wire.InvoiceSummary]:
-        return await self._read(lambda leader: bills.summaries(leader.records, tenant))
+        return await self.read(lambda leader: bills.summaries(leader.records, tenant))
 
     async def invoice(self, tenant: str, period: int | None) -> wire.Invoice:
-        part = await self._read(lambda leader: bills.draft(leader.records, tenant, period))
-        return await self._aside(lambda: bills.as_answer(part, bills.complete(self.ledger, part)))
+        part = await self.read(lambda leader: bills.draft(leader.records, tenant, period))
+        return await self.aside(lambda: bills.as_answer(part, bills.complete(self.ledger, part)))
 
     async def statement(self, tenant: str, period: int | None) -> tuple[Statement, Invoice]:
         def read(leader: Leader) -> tuple[bills.Draft, Statement]:
@@ -218,12 +218,12 @@ class Service:
                 tenant
             ).accountant.statement()
 
-        part, so_far = await self._read(read)
-        invoice = await self._aside(lambda: bills.complete(self.ledger, part))
+        part, so_far = await self.read(read)
+        invoice = await self.aside(lambda: bills.complete(self.ledger, part))
         return bills.as_statement(so_far, part, invoice), invoice
 
     async def close_period(self, who: Caller) -> wire.Period:
-        return await self._change(
+        return await self.change(
             who,
             wire.Period,
             lambda leader: bills.period(leader.records, leader.close_period(who.name).period),
@@ -232,7 +232,7 @@ class Service:
     async def correct(
         self, who: Caller, tenant: str, period: int, asked: wire.Correction
     ) -> wire.InvoiceSummary:
-        return await self._change(
+        return await self.change(
             who, wire.InvoiceSummary, lambda leader: bills.correct(leader, who.name, tenant, period, asked)
         )
 
@@ -242,8 +242,8 @@ class Service:
         return list(self._loop.leading().state.site.contract.tenants)
 
     async def terms(self, tenant: str | None) -> wire.Terms:
-        in_force = await self._read(lambda leader: terms.in_force(leader.records, tenant))
-        return await self._aside(lambda: terms.as_text(*in_force))
+        in_force = await self.read(lambda leader: terms.in_force(leader.records, tenant))
+        return await self.aside(lambda: terms.as_text(*in_force))
 
     async def apply(self, who: Caller, asked: wire.Amendment) -> wire.Plan:
         now = await self.terms(None)
@@ -252,57 +252,57 @@ class Service:
             now.contract if asked.contract is None else asked.contract,
         )
         try:
-            pool, contract = await self._aside(lambda: parse_terms(*texts, to_instant(now.start)))
+            pool, contract = await self.aside(lambda: parse_terms(*texts, to_instant(now.start)))
         except InputError as error:
             raise RejectedError("invalid", "invalid_terms", *map(str, error.problems)) from None
-        return await self._change(
+        return await self.change(
             who, wire.Plan, lambda leader: terms.apply(leader, who.name, asked, pool, contract)
         )
 
     # The pool.
 
     async def status(self) -> wire.Status:
-        return await self._read(site.status)
+        return await self.read(site.status)
 
     async def hosts(self) -> list[wire.Host]:
-        return list((await self._read(site.hosts)).values())
+        return list((await self.read(site.hosts)).values())
 
     async def cordon(self, who: Caller, host: str, asked: wire.Cordon) -> wire.Host:
-        return await self._change(
+        return await self.change(
             who, wire.Host, lambda leader: site.cordon(leader, who.name, host, asked.reason)
         )
 
     async def uncordon(self, who: Caller, host: str) -> wire.Host:
-        return await self._change(who, wire.Host, lambda leader: site.cordon(leader, who.name, host, None))
+        return await self.change(who, wire.Host, lambda leader: site.cordon(leader, who.name, host, None))
 
     async def prerequisites(self) -> list[wire.Prerequisite]:
-        return await self._read(site.prerequisites)
+        return await self.read(site.prerequisites)
 
     async def attest(self, who: Caller, name: str, asked: wire.Attestation) -> wire.Prerequisite:
-        return await self._change(
+        return await self.change(
             who, wire.Prerequisite, lambda leader: site.attest(leader, who.name, name, asked)
         )
 
     async def doubts(self) -> list[wire.Doubt]:
-        return await self._read(site.doubts)
+        return await self.read(site.doubts)
 
     async def resolve(self, who: Caller, asked: wire.Resolution) -> wire.Doubt:
-        return await self._change(who, wire.Doubt, lambda leader: site.resolve(leader, who.name, asked))
+        return await self.change(who, wire.Doubt, lambda leader: site.resolve(leader, who.name, asked))
 
     async def qualify(self, who: Caller, asked: wire.QualificationRequest) -> wire.Qualification:
         valid_for = requests.length("valid_for", asked.valid_for) or 0
-        return await self._change(
+        return await self.change(
             who, wire.Qualification, lambda leader: qualification.begin(leader, who.name, asked, valid_for)
         )
 
     async def qualifications(self) -> list[wire.Qualification]:
-        return await self._read(qualification.latest)
+        return await self.read(qualification.latest)
 
     async def report(self, host: str, report: wire.HostReport) -> wire.HostOrders:
         """Waits a little for new orders, so that a host hears of them at once."""
         if new_orders := hear(self._loop.leading(), host, report):
             await wait([wrap_future(new_orders)], timeout=_ORDERS_EVERY_S)
-        return await self._read(lambda leader: orders(leader, host))
+        return await self.read(lambda leader: orders(leader, host))
 
     # Evidence.
 
@@ -313,12 +313,12 @@ class Service:
             bodies = enumerate(self.ledger.events(tenant or WHOLE, start, stop), start)
             return [wire.Event(number=number, event=msgspec.json.decode(body)) for number, body in bodies]
 
-        return await self._aside(read) if start < stop else []
+        return await self.aside(read) if start < stop else []
 
     async def head(self, tenant: str | None) -> str:
-        part = await self._read(lambda leader: evidence.extent(leader, tenant))
-        return await self._aside(lambda: self._evidence.head(part))
+        part = await self.read(lambda leader: evidence.extent(leader, tenant))
+        return await self.aside(lambda: self._evidence.head(part))
 
     async def export(self, tenant: str | None, path: Path) -> None:
-        part = await self._read(lambda leader: evidence.extent(leader, tenant))
-        await self._aside(lambda: self._evidence.export(part, path))
+        part = await self.read(lambda leader: evidence.extent(leader, tenant))
+        await self.aside(lambda: self._evidence.export(part, path))

@@ -53,6 +53,7 @@ from tenure.model.events.jobs import (
     RunStarted,
     StopOrdered,
 )
+from tenure.model.events.rails import RailEvent
 from tenure.model.events.stream import (
     VERSION,
     Cause,
@@ -174,4 +175,5 @@ Event: TypeAlias = (
     | QualificationBegan
     | QualificationEnded
     | ActionRefused
+    | RailEvent
 )

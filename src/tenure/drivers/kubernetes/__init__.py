@@ -1,0 +1,1 @@
+"""A Kubernetes cluster. Tenure decides when and where GPU pods run, and the stock scheduler binds them."""

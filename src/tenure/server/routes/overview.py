@@ -1,0 +1,3 @@
+from tenure.server.routing import Routes
+
+routes = Routes("overview")

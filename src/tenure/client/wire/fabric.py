@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, StrictInt
 
 from tenure.client.wire.common import (
     Answer,
@@ -82,6 +82,14 @@ class GpuReport(Request):
     lost: StrictBool = Field(default=False, description="The trouble is certain: nothing can run on it.")
     busy: StrictBool = Field(description="A process holds it, or that could not be ruled out.")
     ready: StrictBool = Field(description="Healthy, set up after its attach, and cleared of the last tenant.")
+    pod: Annotated[str, Field(max_length=317, pattern=r"^[a-z0-9-]+/[a-z0-9.-]+$")] | None = Field(
+        default=None,
+        description="NAMESPACE/NAME of the pod that the kubelet gave it to, which makes it busy.",
+    )
+    utilisation: Annotated[StrictInt, Field(ge=0, le=100)] | None = Field(
+        default=None, description="Percent of the last moment in which a kernel ran."
+    )
+    model: Word | None = Field(default=None, description="As its driver names it.")
 
 
 class HostReport(Request):

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tenure.drivers.kubernetes.api import Api
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,10 @@ class Options:
     behind_proxy: bool = False
     """A proxy does TLS, and appends the client's address to X-Forwarded-For."""
     oidc: Oidc | None = None
+    cluster: "Api | None" = None
+    """Its service accounts' tokens are accepted too."""
+    agent_account: str | None = None
+    """NAMESPACE/NAME of the service account whose pods report for their nodes."""
     access_rules: Path | None = None
     limits: Limits = Limits()
     keep_alive_s: float = 15

@@ -3,7 +3,7 @@
 import json
 import secrets
 import ssl
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -48,7 +48,7 @@ class ApiServer:
     """Each user has a token. The user `certified` has `client.crt` and `client.key` instead."""
 
     def __init__(self, folder, port, users):
-        self.folder, self.url = folder, f"https://127.0.0.1:{port}"
+        self.folder, self.port, self.url = folder, port, f"https://127.0.0.1:{port}"
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", *users)}
         write_certificate(folder / "server", "api")
         write_certificate(folder / "client", "certified")
@@ -75,6 +75,7 @@ class ApiServer:
         replies = []
         wait_for(lambda: replies.append(self.admin.post(path, json=body)) or replies[-1].status_code != 404)
         assert replies[-1].status_code == 201, replies[-1].text
+        return replies[-1].json()
 
     def define(self, group, version, kind, namespaced):
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -110,25 +111,38 @@ def plural(kind):
     return f"{kind}es" if kind.endswith("s") else f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
 
 
+def command(program, flags):
+    return [need(program), *(f"--{flag}={value}" for flag, value in flags.items())]
+
+
 @contextmanager
-def api_server(folder, users):
-    etcd, apiserver = need("etcd"), need("kube-apiserver")
-    client_port, peer_port, port = free_ports(3)
-    store, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
-    server = ApiServer(folder, port, users)
-    etcd_flags = {
+def etcd(folder):
+    """Yields its URL."""
+    store, peer = (f"http://127.0.0.1:{port}" for port in free_ports(2))
+    flags = {
         "data-dir": folder / "etcd",
         "listen-client-urls": store,
         "advertise-client-urls": store,
         "listen-peer-urls": peer,
         "initial-advertise-peer-urls": peer,
         "initial-cluster": f"default={peer}",
+        # Without it, etcd 3.4 makes watches that name no resourceVersion fail.
+        "experimental-watch-progress-notify-interval": "250ms",
     }
-    api_flags = {
+    with running(
+        command("etcd", flags), folder, ready=lambda: httpx.get(f"{store}/health", trust_env=False).is_success
+    ):
+        yield store
+
+
+def serving(server, store, more_flags):
+    """A context manager that runs the API server's program."""
+    folder = server.folder
+    flags = {
         "etcd-servers": store,
         "bind-address": "127.0.0.1",
         "advertise-address": "127.0.0.1",
-        "secure-port": port,
+        "secure-port": server.port,
         "endpoint-reconciler-type": "none",
         "service-cluster-ip-range": "10.96.0.0/24",
         "tls-cert-file": folder / "server.crt",
@@ -139,18 +153,22 @@ def api_server(folder, users):
         "service-account-issuer": server.url,
         "service-account-key-file": folder / "server.key",
         "service-account-signing-key-file": folder / "server.key",
-        "disable-admission-plugins": "ServiceAccount,ResourceQuota",
-        "watch-cache": "false",
-        "audit-policy-file": folder / "audit.json",
-        "audit-log-path": folder / "audit.log",
     }
-    checks = (
-        (etcd, etcd_flags, lambda: httpx.get(f"{store}/health", trust_env=False).is_success),
-        (apiserver, api_flags, lambda: server.admin.get("/readyz").is_success),
+    return running(
+        command("kube-apiserver", flags | more_flags),
+        folder,
+        ready=lambda: server.admin.get("/readyz").is_success,
     )
-    with ExitStack() as stack:
-        stack.callback(server.admin.close)
-        for program, flags, ready in checks:
-            command = [program, *(f"--{flag}={value}" for flag, value in flags.items())]
-            stack.enter_context(running(command, folder, ready=ready))
-        yield server
+
+
+def audit_flags(folder):
+    return {"audit-policy-file": folder / "audit.json", "audit-log-path": folder / "audit.log"}
+
+
+@contextmanager
+def api_server(folder, users):
+    flags = {"disable-admission-plugins": "ServiceAccount,ResourceQuota", "watch-cache": "false"}
+    with etcd(folder) as store:
+        server = ApiServer(folder, *free_ports(1), users)
+        with server.admin, serving(server, store, flags | audit_flags(folder)):
+            yield server

@@ -8,9 +8,9 @@ from typing import Final
 import httpx
 import msgspec
 
+from tenure.drivers.kubernetes.credentials import check_headers, server_url, without_password
 from tenure.formats.text import MIB
 from tenure.model.addresses import is_loopback
-from tenure.model.errors import InputError, Problem
 from tenure.survey.records import Outcome
 
 MAX_REPLY_BYTES: Final = 512 * MIB
@@ -45,16 +45,9 @@ class Reader:
         proxy: str | None = None,
         server_name: str | None = None,
     ) -> None:
-        try:
-            base = httpx.URL(url)
-        except httpx.InvalidURL:
-            base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host:
-            raise InputError(Problem("a server's address must be a URL", "Write, say, https://HOST:PORT."))
-        if not all(value.isascii() and value.isprintable() for _, value in headers):
-            raise InputError(Problem("a token or user name holds a character that a header cannot carry"))
-        self.address = str(base.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
-        """Without any password."""
+        base = server_url(url)
+        check_headers(headers)
+        self.address = without_password(base)
         self._extensions = {"sni_hostname": server_name} if server_name else {}
         self._client = httpx.Client(
             base_url=self.address,

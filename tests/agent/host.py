@@ -23,6 +23,7 @@ class Card(Device):
     retiring: int | None = None
     persistent: bool = True
     on_bus: bool = False
+    utilisation: int | None = 0
 
     @property
     def address(self):
@@ -132,6 +133,13 @@ class Host(Library):
 
     def devicegetmemoryinfo_v2(self, handle, out):
         out._obj.used = self._of(handle).used
+
+    def devicegetutilizationrates(self, handle, out):
+        out._obj.gpu = self._of(handle).utilisation or 0
+        return nv.NVML_ERROR_NOT_SUPPORTED if self._of(handle).utilisation is None else None
+
+    def devicegetmaxmigdevicecount(self, handle, count):
+        count._obj.value = 0 if self._of(handle).slices is None else 7
 
     def devicegetremappedrows(self, handle, corrected, uncorrected, pending, failed):
         if not (remap := self._of(handle).remap):

@@ -1,5 +1,6 @@
 """The loop and the real client, against a server that answers as each test says."""
 
+import base64
 import json
 import threading
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,7 @@ from signal import SIGKILL
 import pytest
 
 from tenure.agent import Agent, leases, loop
+from tenure.agent.standing import pod_of
 from tenure.client import Client, wire
 from tests.agent.host import Card
 from tests.servers.process import wait_for
@@ -42,6 +44,10 @@ class Server(ThreadingHTTPServer):
 
     def say(self, serial, status=200, *, epoch=1, release=(), leases=()):
         self._answer.put((status, {"epoch": epoch, "serial": serial, "release": release, "leases": leases}))
+
+    def refuse(self, problem):
+        self._answer.put((problem.status, problem.model_dump()))
+        return self.next()
 
     def order(self, *arguments, **orders):
         """Answers the last report, and returns the next."""
@@ -121,6 +127,35 @@ def test_an_earlier_epoch_is_ignored_even_after_a_restart_until_the_token_change
         assert "new token" in caplog.records[-1].cause
         assert server.order("restored", epoch=2).after == "restored"
         assert server.order("older", epoch=1).after == "restored"
+
+
+def test_a_pods_rotating_token_does_not_forget_the_epoch_and_a_new_pod_does(running, tmp_path):
+    def issue(uid, at):
+        claims = json.dumps({"iat": at, "kubernetes.io": {"pod": {"name": "agent", "uid": uid}}}).encode()
+        (tmp_path / "token").write_bytes(b"e30.%s.c2ln" % base64.urlsafe_b64encode(claims).rstrip(b"="))
+        return pod_of(tmp_path / "token")
+
+    assert pod_of(tmp_path / "token") is None
+    with running(pod=issue("one", at=1)) as server:
+        server.order("new", epoch=5)
+        issue("one", at=2)
+        server.order("old", epoch=4)
+        assert server.order("old", epoch=4).after == "new"
+    with running(pod=issue("one", at=3)) as server:
+        assert server.order("old", epoch=4).after is None
+    with running(pod=issue("two", at=4)) as server:
+        assert server.order("restored", epoch=2).after == "restored"
+
+
+def test_a_server_that_does_not_know_the_newer_fields_is_sent_reports_without_them(running):
+    def problem(cause):
+        return wire.Problem(type="urn:tenure:problem:invalid", title="Invalid", status=422, detail=cause)
+
+    with running() as server:
+        assert server.refuse(problem("this host is real, and the pool is not")).gpus[0].model
+        plain = server.refuse(problem("gpus.0.utilisation: Extra inputs are not permitted"))
+        for report in (plain, server.order("s1")):
+            assert report.gpus[0].model_fields_set == {"uuid", "serial", "busy", "ready"}
 
 
 @pytest.mark.parametrize("odd", [{"serial": ""}, {"release": ["a\nb"]}, {"epoch": "x"}])

@@ -1,8 +1,12 @@
 import os
+import shutil
+from pathlib import Path
 
+import msgspec
 import pynvml as nv
 import pytest
 
+from tenure.agent import NvmlMachine
 from tenure.agent.linux import Linux
 from tenure.agent.machine import MachineError
 from tenure.client import wire
@@ -14,10 +18,10 @@ def first(machine):
 
 
 def test_idle_cards_are_ready_and_looking_changes_nothing(host, machine):
-    view = machine.look()
+    view, idle = machine.look(), {"busy": False, "ready": True, "utilisation": 0, "model": host.a.name}
     assert view.gpus == [
-        wire.GpuReport(uuid="GPU-a", serial="1320001", busy=False, ready=True),
-        wire.GpuReport(uuid="GPU-b", serial=None, busy=False, ready=True),
+        wire.GpuReport(uuid="GPU-a", serial="1320001", **idle),
+        wire.GpuReport(uuid="GPU-b", serial=None, **idle),
     ]
     assert view.versions == {"driver": "570.86.15", "kernel": os.uname().release}
     assert not host.changes
@@ -41,6 +45,29 @@ def test_what_keeps_a_card_from_being_ready(host, machine, field, value, busy, t
     ours, other = machine.look().gpus
     assert (ours.ready, ours.busy, other.ready) == (False, busy, True)
     assert trouble in ours.trouble if trouble else ours.trouble is None
+
+
+def test_a_utilisation_or_model_that_nvml_does_not_give_is_unknown_and_no_trouble(host, machine):
+    host.a.utilisation, host.b.utilisation = None, 73
+    host.failing["GetName"] = nv.NVML_ERROR_UNKNOWN
+    assert [(gpu.utilisation, gpu.model, gpu.trouble) for gpu in machine.look().gpus] == [
+        (None, None, None),
+        (73, None, None),
+    ]
+
+
+def test_in_a_container_the_library_comes_from_the_drivers_root_once_it_is_there(host, tmp_path):
+    root = tmp_path / "driver"
+    for folder in ("usr/lib/i386-linux-gnu", "usr/lib/x86_64-linux-gnu", "etc/alternatives"):
+        (root / folder).mkdir(parents=True)
+    (root / "usr/lib/i386-linux-gnu/libnvidia-ml.so.1").write_text("for another architecture")
+    (root / "usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1").symlink_to("/etc/alternatives/ml")
+    machine = NvmlMachine(host.root, driver_root=root)
+    with pytest.raises(MachineError, match=r"no libnvidia-ml\.so\.1 can be loaded"):
+        machine.look()
+    any_library = shutil.copy(msgspec._core.__file__, root / "etc/alternatives/ml")
+    assert first(machine).ready
+    assert str(any_library) in Path("/proc/self/maps").read_text()
 
 
 def test_a_card_that_is_lost_under_way_is_never_idle(host, machine):

@@ -19,6 +19,8 @@ class _Gpu(msgspec.Struct):
     trouble: str | None
     ready: bool
     pids: list[int]
+    model: str | None = None
+    utilisation: int | None = None
 
 
 class _Host(msgspec.Struct):
@@ -65,10 +67,15 @@ class EmulatedMachine:
                 trouble=gpu.trouble and sentence(gpu.trouble),
                 busy=bool(gpu.pids),
                 ready=gpu.ready and not gpu.trouble and not gpu.pids,
+                utilisation=gpu.utilisation,
+                model=gpu.model or None,
             )
             for gpu in host.gpus
         ]
         return View(gpus, {"driver": host.driver, "kernel": host.kernel})
+
+    def aliases(self) -> dict[str, str]:
+        return {}
 
     def holders(self, uuids: Collection[str]) -> set[int]:
         # The emulator may be on another machine, whose process ids mean nothing here.

@@ -1,16 +1,40 @@
 """Sessions with NVML, and what it says of one card."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Final
 
 import pynvml as nv  # type: ignore[import-untyped]
 
-from tenure.agent.machine import Card, MachineError
+from tenure.agent.machine import Card, MachineError, sentence
 
 LACKING: Final = (nv.NVML_ERROR_NOT_SUPPORTED, nv.NVML_ERROR_FUNCTION_NOT_FOUND)
 IDLE_BYTES: Final = 64 << 20
 """An idle card shows a few MiB as used, beyond what the driver reserves."""
+
+_LIBRARY: Final = "libnvidia-ml.so.1"
+_FOLDERS: Final = ("usr/lib64", "usr/lib/*-linux-gnu", "usr/lib", "lib64", "lib/*-linux-gnu")
+
+
+def load_from(root: Path) -> None:
+    """For a container, which has no driver of its own. NVML is then found by its name, as already loaded."""
+    for folder in (each for pattern in _FOLDERS for each in sorted(root.glob(pattern))):
+        # One may be for another architecture.
+        with suppress(OSError):
+            ctypes.CDLL(str(_within(root, folder / _LIBRARY)))
+            return
+    raise MachineError(f"no {_LIBRARY} can be loaded from under {root}")
+
+
+def _within(root: Path, file: Path) -> Path:
+    """Debian's is an absolute link, by way of /etc/alternatives."""
+    for _ in range(8):
+        if file.is_symlink():
+            target = file.readlink()
+            file = root / target.relative_to("/") if target.is_absolute() else file.parent / target
+    return file
 
 
 @contextmanager
@@ -64,6 +88,27 @@ def workers(handle: Any) -> set[int]:
     """The processes that have a context on it."""
     graphics = if_able(nv.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()
     return {each.pid for each in (*nv.nvmlDeviceGetComputeRunningProcesses(handle), *graphics)}
+
+
+def slices(handle: Any) -> Iterator[str]:
+    """The UUID of each MIG slice."""
+    for index in range(if_able(nv.nvmlDeviceGetMaxMigDeviceCount, handle) or 0):
+        with suppress(nv.NVMLError):
+            yield nv.nvmlDeviceGetUUID(nv.nvmlDeviceGetMigDeviceHandleByIndex(handle, index))
+
+
+def utilisation(handle: Any) -> int | None:
+    """A card that is cut into slices has none."""
+    with suppress(nv.NVMLError):
+        percent: int = nv.nvmlDeviceGetUtilizationRates(handle).gpu
+        return percent if percent <= 100 else None
+    return None
+
+
+def model(handle: Any) -> str | None:
+    with suppress(nv.NVMLError, UnicodeError):
+        return sentence(name) if (name := nv.nvmlDeviceGetName(handle).strip()) else None
+    return None
 
 
 def ailment(handle: Any) -> str | None:

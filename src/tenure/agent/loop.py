@@ -27,6 +27,8 @@ _KEEPS_S: Final = 5.0
 _RETRY_S: Final = 0.5
 _TICK_S: Final = 0.1
 _MOST: Final = 256
+_NEWER: Final = ("pod", "utilisation", "model")
+_PLAIN_S: Final = 300.0
 
 
 class _Round(NamedTuple):
@@ -45,10 +47,21 @@ def _check(orders: wire.HostOrders) -> None:
 
 class Agent:
     def __init__(
-        self, client: Client, host: str, machine: Machine, *, state: Path | None = None, rescan: bool = False
+        self,
+        client: Client,
+        host: str,
+        machine: Machine,
+        *,
+        state: Path | None = None,
+        rescan: bool = False,
+        pod: str | None = None,
     ) -> None:
-        """`state` is a folder that exists. Without one, nothing is remembered after a restart."""
-        self._client, self._host, self._machine = client, host, machine
+        """`state` is a folder that exists. Without one, nothing is remembered after a restart.
+
+        `pod` is the UID of the pod that its tokens are bound to.
+        """
+        self._client, self._host, self._machine, self._pod = client, host, machine, pod
+        self._plain_until = 0.0
         self._releases, self._leases = Releases(machine, state), Leases(machine, state)
         self._epochs, self._complaints = Epochs(state), Complaints()
         self._next_rescan = time.monotonic() if rescan else None
@@ -75,12 +88,24 @@ class Agent:
             self._leases.enforce()
 
     def _exchange(self, report: wire.HostReport) -> None:
-        enforced, token = self._leases.enforced()[:_MOST], self._client.token_digest()
-        orders = self._client.report(self._host, report.model_copy(update={"enforced": enforced}))
+        enforced, token = self._leases.enforced()[:_MOST], self._pod or self._client.token_digest()
+        orders = self._send(report.model_copy(update={"enforced": enforced}))
         _check(orders)
         self._epochs.admit(token, orders.epoch)
         self._leases.renew(orders.leases, heard=enforced)
         self._orders = orders
+
+    def _send(self, report: wire.HostReport) -> wire.HostOrders:
+        """An older server refuses the fields that it does not know, and must still renew the leases."""
+        if time.monotonic() >= self._plain_until:
+            try:
+                return self._client.report(self._host, report)
+            except ClientError as error:
+                if error.status != 422 or not any(f".{name}: " in str(error) for name in _NEWER):
+                    raise
+                self._plain_until = time.monotonic() + _PLAIN_S
+        gpus = report.gpus and [each.model_copy(update=dict.fromkeys(_NEWER)) for each in report.gpus]
+        return self._client.report(self._host, report.model_copy(update={"gpus": gpus}))
 
     def _report(self) -> wire.HostReport:
         # One that ended while the server was being waited for may be old by now.

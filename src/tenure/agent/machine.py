@@ -33,6 +33,9 @@ class Machine(Protocol):
 
     def look(self) -> View: ...
 
+    def aliases(self) -> dict[str, str]:
+        """Each card's UUID, by its minor number and by the UUID of each of its MIG slices."""
+
     def holders(self, uuids: Collection[str]) -> set[int]:
         """The processes that surely work on these GPUs. It is called while other calls are under way."""
 

@@ -30,9 +30,9 @@ _FINAL: Final = (nv.NVML_ERROR_IN_USE, nv.NVML_ERROR_NO_PERMISSION)
 class NvmlMachine:
     emulated = False
 
-    def __init__(self, root: Path = Path("/")) -> None:
-        """`root` holds the `proc`, `sys` and `dev` that it uses."""
-        self._linux = Linux(root)
+    def __init__(self, root: Path = Path("/"), *, driver_root: Path | None = None) -> None:
+        """`root` holds the `proc`, `sys` and `dev` that it uses, and `driver_root` NVIDIA's library."""
+        self._linux, self._unloaded = Linux(root), driver_root
         self._holders, self._complaints = Holders(self._linux), Complaints()
 
     # Looking.
@@ -40,6 +40,10 @@ class NvmlMachine:
     def look(self) -> View:
         versions = {"kernel": os.uname().release}
         try:
+            # The driver may be installed only after the first card has come.
+            if self._unloaded:
+                library.load_from(self._unloaded)
+                self._unloaded = None
             with session():
                 versions["driver"] = nv.nvmlSystemGetDriverVersion()
                 files = self._linux.open_files()
@@ -56,6 +60,15 @@ class NvmlMachine:
             trouble = "the driver has it, and NVML cannot reach it"
             gpus[uuid] = wire.GpuReport(uuid=uuid, trouble=trouble, busy=True, ready=False)
         return View([gpus[uuid] for uuid in sorted(gpus)], versions)
+
+    def aliases(self) -> dict[str, str]:
+        found = {str(card.minor): uuid for uuid, card in self._linux.driven().items()}
+        with session():
+            for uuid, handle in library.handles().items():
+                with suppress(nv.NVMLError):
+                    found[str(nv.nvmlDeviceGetMinorNumber(handle))] = uuid
+                    found |= dict.fromkeys(library.slices(handle), uuid)
+        return found
 
     def holders(self, uuids: Collection[str]) -> set[int]:
         return self._holders.of(uuids)
@@ -171,4 +184,12 @@ def _report(uuid: str, handle: Any, files: OpenFiles) -> wire.GpuReport:
     except nv.NVMLError as error:
         trouble, lost = sentence(f"NVML says: {error}"), error.value in LOST
         return wire.GpuReport(uuid=uuid, serial=serial, trouble=trouble, lost=lost, busy=True, ready=False)
-    return wire.GpuReport(uuid=uuid, serial=serial, trouble=trouble, busy=busy, ready=ready)
+    return wire.GpuReport(
+        uuid=uuid,
+        serial=serial,
+        trouble=trouble,
+        busy=busy,
+        ready=ready,
+        utilisation=library.utilisation(handle),
+        model=library.model(handle),
+    )

@@ -9,6 +9,8 @@ from typing import Final, NamedTuple
 _NVIDIAS: Final = frozenset(
     {
         "dcgm-exporter",
+        "gpu-feature-discovery",
+        "gpu-kubelet-plugin",
         "nv-fabricmanager",
         "nv-hostengine",
         "nvidia-cuda-mps-control",

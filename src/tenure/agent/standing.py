@@ -1,6 +1,9 @@
 """Whose agent this is, and whose orders it takes."""
 
+import base64
+import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -48,8 +51,18 @@ def host_of(client: Client, folder: Path, stop: threading.Event) -> str | None:
     return who.name
 
 
+def pod_of(token_file: Path | None) -> str | None:
+    """The UID of the pod that a service-account token is bound to. It is the server that checks the token."""
+    file = token_file or Path(os.environ.get("TENURE_TOKEN_FILE", ""))
+    if file.is_file():
+        with suppress(ValueError, msgspec.DecodeError, LookupError, TypeError):
+            claims = msgspec.json.decode(base64.urlsafe_b64decode(file.read_bytes().split(b".")[1] + b"=="))
+            return str(claims["kubernetes.io"]["pod"]["uid"])
+    return None
+
+
 class Epochs:
-    """The latest epoch seen under the present token.
+    """The latest epoch seen under the present token. All the tokens of one pod count as one, as they rotate.
 
     A restored ledger may count epochs again. A token that it issues is unknown to every leader of the ledger
     that it replaced, so with a new token it is safe to start afresh.
@@ -63,7 +76,7 @@ class Epochs:
         if token == self._seen.token and epoch < self._seen.epoch:
             raise ClientError(
                 f"Orders of epoch {epoch} are ignored, since epoch {self._seen.epoch} has been seen. "
-                "If the ledger was restored, give this agent a new token."
+                "If the ledger was restored, give this agent a new token, or replace its pod."
             )
         self._seen = _Epoch(token, epoch)
         with self._complaints.trying("store the epoch"):

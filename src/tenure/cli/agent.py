@@ -3,7 +3,7 @@
 import signal
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from tenure.agent.machine import Machine
 
 
+class _Sources(NamedTuple):
+    """Where it learns of the GPUs."""
+
+    emulator: str | None
+    kubelet: Path | None
+    driver_root: Path | None
+
+
 @click.command("agent")
 @click.option(
     "--state",
@@ -25,11 +33,30 @@ if TYPE_CHECKING:
     help="The agent's folder. Default: $XDG_STATE_HOME/tenure-agent, or ~/.local/state/tenure-agent.",
 )
 @click.option("--rescan", is_flag=True, help="Rescan the PCI bus, where hot-plug misses an attached GPU.")
+@click.option(
+    "--kubelet",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="SOCKET",
+    help="On a Kubernetes node: the kubelet's PodResources socket, which says which pod holds each GPU.",
+)
+@click.option(
+    "--driver-root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="In a container: where the file system that holds NVIDIA's driver is mounted.",
+)
 @click.option("--emulator", metavar="URL", help="Be a host of `tenure emulate liqid`, not this machine.")
 @click.option("--host", metavar="NAME", help="With --emulator and --json: which host to look at.")
 @server_options
 def command(
-    server: Server, as_json: bool, state: Path, rescan: bool, emulator: str | None, host: str | None
+    server: Server,
+    as_json: bool,
+    state: Path,
+    rescan: bool,
+    kubelet: Path | None,
+    driver_root: Path | None,
+    emulator: str | None,
+    host: str | None,
 ) -> None:
     """Report this host's GPUs, release them for moves, and enforce their leases.
 
@@ -39,29 +66,49 @@ def command(
     \b
     Examples:
       tenure agent --json
+      tenure agent --json --kubelet /var/lib/kubelet/pod-resources/kubelet.sock
       tenure agent --url https://tenure.example:8642 --token-file /etc/tenure/host.token
     """
     if (host is not None) != (as_json and emulator is not None):
         raise click.UsageError("--emulator with --json needs --host. Otherwise the token names the host.")
     if server.url == "":
         raise click.BadParameter("it is empty", param_hint="--url")
+    if emulator is not None and driver_root:
+        raise click.UsageError("An emulated host has no driver: give --emulator or --driver-root, not both.")
+    sources = _Sources(emulator, kubelet, driver_root)
     if as_json:
-        _print_report(_machine(emulator, host or ""))
+        _print_report(_machine(sources, host or ""))
     else:
-        _run(server, state, rescan, emulator)
+        _run(server, state, rescan, sources)
 
 
-def _machine(emulator: str | None, host: str) -> "Machine":
+def _machine(sources: _Sources, host: str) -> "Machine":
+    machine = _hardware(sources, host)
+    if not sources.kubelet:
+        return machine
+    try:
+        from tenure.agent.kubelet import Kubelet
+        from tenure.agent.node import NodeMachine
+    except ModuleNotFoundError:
+        raise _missing("grpcio") from None
+    return NodeMachine(machine, Kubelet(sources.kubelet))
+
+
+def _hardware(sources: _Sources, host: str) -> "Machine":
     from tenure.agent import EmulatedMachine
 
-    if emulator is not None:
-        return EmulatedMachine(emulator, host)
+    if sources.emulator is not None:
+        return EmulatedMachine(sources.emulator, host)
     try:
         from tenure.agent.nvml import NvmlMachine
     except ModuleNotFoundError:
-        remedy = "Run, in Tenure's folder: pip install '.[agent]'"
-        raise InputError(Problem("the agent needs nvidia-ml-py, which is not installed", remedy)) from None
-    return NvmlMachine()
+        raise _missing("nvidia-ml-py") from None
+    return NvmlMachine(driver_root=sources.driver_root)
+
+
+def _missing(package: str) -> InputError:
+    remedy = "Run, in Tenure's folder: pip install '.[agent]'"
+    return InputError(Problem(f"the agent needs {package}, which is not installed", remedy))
 
 
 def _print_report(machine: "Machine") -> None:
@@ -81,16 +128,16 @@ def _print_report(machine: "Machine") -> None:
         raise click.exceptions.Exit(1)
 
 
-def _run(server: Server, state: Path, rescan: bool, emulator: str | None) -> None:
+def _run(server: Server, state: Path, rescan: bool, sources: _Sources) -> None:
     from tenure.agent import Agent
     from tenure.agent.complaints import log
-    from tenure.agent.standing import host_of
+    from tenure.agent.standing import host_of, pod_of
     from tenure.agent.state import owning
     from tenure.client import Client
     from tenure.server.logs import log_to_stderr
 
     # What is wrong here shows before any wait for the server.
-    _machine(emulator, "any")
+    _machine(sources, "any")
     log_to_stderr()
     stop = threading.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
@@ -99,6 +146,7 @@ def _run(server: Server, state: Path, rescan: bool, emulator: str | None) -> Non
     client = Client(server.url, token_file=server.token_file, ca=server.ca, timeout=5, patience=0)
     with client, owning(state):
         if host := host_of(client, state, stop):
-            agent = Agent(client, host, _machine(emulator, host), state=state, rescan=rescan)
-            log.info("started", extra={"host": host, "emulated": emulator is not None})
+            machine, pod = _machine(sources, host), pod_of(server.token_file)
+            agent = Agent(client, host, machine, state=state, rescan=rescan, pod=pod)
+            log.info("started", extra={"host": host, "emulated": machine.emulated})
             agent.run(stop)

@@ -104,6 +104,7 @@ class Rack:
                 "model": card.model,
                 "trouble": "it has uncorrected memory errors (emulated)" if host.unhealthy else None,
                 "ready": time.monotonic() >= card.ready_at and not (card.moved and host.never_ready),
+                "utilisation": 100 if card.uuid in held else 0,
                 "pids": held.get(card.uuid, []),
             }
             for card in self.within(name)

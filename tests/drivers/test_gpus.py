@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from tenure.drivers import health
 from tenure.drivers.nvml import NvmlGpus
 from tenure.engine.messages import Exited, GpusSeen
+from tenure.formats.devices import model_of
 from tenure.model.errors import InputError
 from tenure.model.pool import Fabric, Host, Pool, PooledGpu
-from tenure.survey.devices import model_of
 from tests.drivers.leader import POOL
 from tests.drivers.nvml_library import Device, Library
 

@@ -11,6 +11,7 @@ pool:
       topology: {zone: z1, rack: r1}
       network: infiniband
       labels: {country: "no", build: "010"}
+      taints: ["dedicated=research:NoSchedule"]
       cost: 1.10
       cpus: 96
       memory: 2Ti
@@ -52,7 +53,7 @@ contract:
       sharing: {borrow: true}
       acceptance: {approver: lead}
   data:
-    secret: {require: {country: "no"}, networks: [infiniband], fabrics: []}
+    secret: {require: {country: "no"}, networks: [infiniband], fabrics: [], isolated: true}
   tenants:
     a:
       classes: [gold, spot]

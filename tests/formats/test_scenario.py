@@ -54,7 +54,8 @@ def test_every_field_of_the_model_can_be_set_from_a_file():
             if type(each) is kind
         )
     }
-    assert {name for name in never_set if not name.endswith(".until")} == set()
+    only_from_pods = {"Job.select", "Job.tolerates"}
+    assert {name for name in never_set if not name.endswith(".until")} == only_from_pods
 
 
 def test_values_mean_what_they_say():

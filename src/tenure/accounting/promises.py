@@ -54,11 +54,18 @@ def deadline_of(story: Story, due: Due | None) -> Instant:
 
 
 def miss_if_late(
-    story: Story, due: Due | None, at: Instant, events: tuple[int, ...], outcome: str, *, over: bool = False
+    story: Story,
+    due: Due | None,
+    at: Instant,
+    events: tuple[int, ...],
+    outcome: str,
+    uncertainty: Duration,
+    *,
+    over: bool = False,
 ) -> bool:
     """A job stops being due without a start. A deadline at `at` is missed only if that instant is `over`."""
     deadline = deadline_of(story, due)
-    if missed := deadline < at or (over and deadline == at):
+    if missed := deadline + uncertainty < at or (over and not uncertainty and deadline == at):
         reservation = due.blocks.reservation.name if due else None
         miss_start(story, Delay(deadline, at, reservation, (story.in_line_since, *events)), outcome)
     return missed
@@ -73,7 +80,7 @@ class Placements:
 
     def judge(self, story: Story, run: RunStarted, number: int) -> Verdict:
         job = story.spec
-        if job.require or len(run.hosts) != 1:
+        if job.require or job.select or job.tolerates or len(run.hosts) != 1:
             return self._judge(story, run, number)
         key = (job.service_class, job.model, job.slice, job.data, run.service_class, run.model, *run.hosts)
         verdict = self._valid.get(key)
@@ -102,7 +109,7 @@ class Placements:
 
 
 def judge_preemption(
-    story: Story, run: OpenRun, end: Instant, *, complete: bool
+    story: Story, run: OpenRun, end: Instant, uncertainty: Duration, *, complete: bool
 ) -> tuple[Verdict, Blame | None]:
     """Promise 3. In a `complete` record, a notice that is not there was not given."""
     terms, notice = run.terms, None if run.undelivered else run.notice
@@ -118,6 +125,8 @@ def judge_preemption(
         path, cause = "preemption", "preempted in a class that never is"
     elif stop >= earliest_stop(terms, started, warned):
         return KEPT, None
+    elif stop + uncertainty >= earliest_stop(terms, started, warned):
+        return NOT_EVIDENCED, None
     elif notice and not complete and run.stopped is None and stop == end:
         return NOT_EVIDENCED, None  # It left by itself, and nothing shows how long it could have stayed.
     elif stop < started + terms.min_run:

@@ -46,7 +46,16 @@ class Admission:
     def want(self, job: Job) -> Want:
         labels = tuple(job.require.items()) if job.require else None
         hardware = (job.workers, job.model, job.slice, job.millicpus, job.memory_bytes)
-        key = (job.service_class, job.limit, job.priority, job.data, labels, hardware)
+        key = (
+            job.service_class,
+            job.limit,
+            job.priority,
+            job.data,
+            labels,
+            job.select,
+            job.tolerates,
+            hardware,
+        )
         if not (want := self._wants.get(key)):
             if len(self._wants) >= _REMEMBERED:
                 self._wants.clear()

@@ -19,7 +19,7 @@ from tenure.allocator.records import Hold, Orders, Phase, Share, Ticket
 from tenure.allocator.rounds import Rounds
 from tenure.allocator.seating import Seating
 from tenure.model.contract import ServiceClass
-from tenure.model.events import RunStarted
+from tenure.model.events import HostLimited, RunStarted
 from tenure.model.job import Job
 from tenure.model.refusal import Reason, Refusal
 from tenure.model.time import Instant
@@ -227,12 +227,16 @@ class Allocator:
         failed: set[str],
         data: set[str],
         wirings: Mapping[str, Wiring],
+        limits: Mapping[str, HostLimited],
     ) -> None:
         """Says which hosts take no work or give up no GPU, which GPUs are out, and how fabrics stand."""
         hardware, named = self.hardware, self.capacity.named
         hosts = (closed ^ hardware.closed) | (cut_off ^ hardware.cut_off)
         hosts |= {name.rpartition("/")[0] for name in failed ^ hardware.failed}
-        hardware.closed, hardware.cut_off, hardware.failed = closed, cut_off, failed
+        hosts |= {
+            host for host in {*limits, *hardware.limits} if limits.get(host) != hardware.limits.get(host)
+        }
+        hardware.closed, hardware.cut_off, hardware.failed, hardware.limits = closed, cut_off, failed, limits
         for name, switch in hardware.switches.items():
             if wirings[name] != switch.wiring:
                 if wirings[name].qualified != switch.wiring.qualified:

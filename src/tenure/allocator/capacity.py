@@ -3,13 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, Final
 
 from tenure.allocator.bins import SLOT, Bin
 from tenure.allocator.records import Hold, HostSet, Phase, Pledge, Want
+from tenure.model.events import HostLimited
 from tenure.model.time import FOREVER, Instant
 from tenure.terms.amount import BYTE, FIRST_FREE_LANE, GPU, GPUS, MILLICPU, UNLIMITED, Amount, guards
 from tenure.terms.eligibility import Needs, Site
+
+_NO_LIMIT: Final = HostLimited(0, "")
+
+
+def _left(stated: int | None, taken: int) -> int:
+    return UNLIMITED if stated is None else max(0, stated - taken)
 
 
 class Journal:
@@ -142,14 +149,17 @@ class Capacity:
             yield domain
             among &= ~domain
 
-    def equip(self, bin: Bin, names: dict[str, tuple[str, ...]], slots: int) -> None:
+    def equip(
+        self, bin: Bin, names: dict[str, tuple[str, ...]], slots: int, less: HostLimited | None = None
+    ) -> None:
         """Says what a host has to offer: nothing at all, if it is down or closed."""
-        bin.names = names
-        gpus = slots * SLOT + sum(len(each) * bin.units[device] for device, each in names.items())
+        bin.names, less = names, less or _NO_LIMIT
+        counts = {device: max(0, len(each) - less.taken.get(device, 0)) for device, each in names.items()}
+        gpus = slots * SLOT + sum(count * bin.units[device] for device, count in counts.items())
         bin.cap = gpus
         if host := bin.host:
-            bin.cap += MILLICPU * (UNLIMITED if host.millicpus is None else host.millicpus)
-            bin.cap += BYTE * (UNLIMITED if host.memory_bytes is None else host.memory_bytes)
+            bin.cap += MILLICPU * _left(host.millicpus, less.millicpus)
+            bin.cap += BYTE * _left(host.memory_bytes, less.memory_bytes)
         for pledge in [each for each in bin.plots if not each.blocks]:
             self.pledge(bin, pledge, gpus or SLOT)
         self.stale[bin] = None

@@ -7,6 +7,7 @@ from tenure.allocator.bins import Bin
 from tenure.allocator.capacity import Capacity
 from tenure.allocator.pooled import Card, Switch, Wiring
 from tenure.allocator.records import Hold, Phase, Share
+from tenure.model.events import HostLimited
 from tenure.model.time import Instant
 
 
@@ -25,6 +26,7 @@ class Hardware:
         """Those of them that no GPU may leave either."""
         self.failed: set[str] = set()
         """Fixed GPUs."""
+        self.limits: Mapping[str, HostLimited] = {}
         for switch in self.switches.values():
             self.recount(switch)
 
@@ -158,4 +160,4 @@ class Hardware:
         names = {d: tuple(n for n in each if n not in self.failed) for d, each in bin.host.devices().items()}
         for card in pinned:
             names[card.model] = (*names.get(card.model, ()), card.name)
-        self.capacity.equip(bin, names, slots)
+        self.capacity.equip(bin, names, slots, self.limits.get(bin.name))

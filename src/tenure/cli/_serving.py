@@ -22,6 +22,7 @@ from tenure.drivers.liqid import Liqid
 from tenure.drivers.local import LocalDriver
 from tenure.drivers.nvml import EmulatedGpus, NvmlGpus
 from tenure.evidence.keys import KEY_VARIABLE, signing_key
+from tenure.formats.devices import model_of
 from tenure.formats.terms import load_terms
 from tenure.ledger import Ledger
 from tenure.model.contract import Contract
@@ -38,7 +39,6 @@ from tenure.service.demo import Demo
 from tenure.service.opening import check_provenance, opened
 from tenure.service.periods import Cadence
 from tenure.service.service import Service
-from tenure.survey.devices import model_of
 
 _MARGIN: Final = 2 * SECOND
 _FIRST_TERM_S: Final = 5

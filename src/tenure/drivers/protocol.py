@@ -1,7 +1,7 @@
 """What the service asks of whatever runs its jobs. One thread makes every call but `logs` and `probe`."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -13,6 +13,16 @@ from tenure.model.pool import Pool
 from tenure.model.time import Duration, Instant
 
 
+class Workload(Struct, frozen=True, omit_defaults=True):
+    """The pods that are one job."""
+
+    namespace: str
+    kind: Literal["pod", "job", "group"]
+    name: str
+    uid: str = ""
+    """Of the Pod or the Job. A group has only its name."""
+
+
 class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a job is run. The allocator never sees this."""
 
@@ -22,6 +32,8 @@ class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Where it runs. By default in a folder of its own, which lasts from run to run."""
     notice_signal: str | None = None
     """Sent with a notice, such as `TERM`. By default only the notice's file is written."""
+    workload: Workload | None = None
+    """In a cluster, instead of all that."""
 
 
 class Order(Struct, frozen=True):
@@ -30,6 +42,8 @@ class Order(Struct, frozen=True):
     launch: Launch
     terms: ServiceClass
     """Those that it runs under. They say what becomes of it when its lease lapses."""
+    done: bool = False
+    """Its run has reported that all its work is done."""
 
 
 class Seen(NamedTuple):
@@ -41,6 +55,10 @@ class Log(NamedTuple):
     data: bytes
     size: int
     """Of the whole log, so far."""
+
+
+class UnreachableError(Exception):
+    """The driver cannot tell how its runs stand, so nobody can lead for now."""
 
 
 class Driver(Protocol):

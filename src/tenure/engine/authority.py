@@ -14,6 +14,8 @@ from tenure.model.refusal import Reason, Refusal
 from tenure.model.time import Instant, or_forever
 
 LEDGER: Final = "ledger"
+CLUSTER: Final = "kubernetes:api"
+"""Holds while what is known of a cluster is fresh."""
 NO_LEADER: Final = Refusal(Reason.PREREQUISITE, "prerequisites.leader", "a live allocator", "none")
 
 
@@ -29,7 +31,7 @@ def edits_of(fabric: str) -> str:
 class Authority:
     def __init__(self, state: State) -> None:
         self.state, self.pool = state, state.site.pool
-        built_in = [Prerequisite(name=LEDGER)]
+        built_in = [Prerequisite(name=LEDGER), Prerequisite(name=CLUSTER)]
         built_in += [
             Prerequisite(name=inventory_of(each.name), fabric=each.name) for each in self.pool.fabrics
         ]
@@ -44,6 +46,9 @@ class Authority:
         for scope in self._lacking():
             hosts.update(self.state.site.hosts if _is_global(scope) else scope.hosts)
         return hosts
+
+    def closed_by_the_cluster(self) -> set[str]:
+        return {host for host, limit in self.state.limits.items() if limit.closed}
 
     def closed_data(self) -> set[str]:
         return {scope.data for scope in self._lacking() if scope.data}
@@ -110,6 +115,7 @@ class Authority:
         for lost_hosts, why in (
             (set(state.excluded), "excluded until an operator clears it"),
             (state.down, "down"),
+            (self.closed_by_the_cluster() - state.down, "closed by the cluster"),
         ):
             if out := [host for host in hosts if host in lost_hosts]:
                 more = f", as are {len(out) - 1} more" if out[1:] else ""

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Final
 
+from msgspec.structs import replace
+
 from tenure.engine import messages as m
 from tenure.engine.outbox import Outbox
 from tenure.engine.stages import Stage
@@ -34,6 +36,7 @@ class Clerk:
             m.Exited: self.exited,
             m.Judged: self.judged,
             m.HostSeen: self.host_seen,
+            m.LimitSeen: self.limit_seen,
             m.GpusSeen: self.gpus_seen,
             m.PrerequisiteSeen: lambda seen: outbox.set_standing(seen.name, seen.standing),
         }
@@ -101,6 +104,8 @@ class Clerk:
             self.record(e.StopOrdered(now, seen.job, e.Cause.LIMIT))
         elif seen.killed_by == "notice" and job.notice and not job.stop:
             self.record(e.StopOrdered(now, seen.job, job.notice.cause))
+        elif seen.killed_by == "tenant" and not job.stop:
+            self.record(e.StopOrdered(now, seen.job, e.Cause.CANCELLED))
         told = job.stop or job.notice
         if job.done or seen.result or not (told or seen.killed_by):
             ending = e.Ending.FINISHED
@@ -112,6 +117,8 @@ class Clerk:
                 self.record(e.JobJudged(now, seen.job, seen.result or "failed", "exit-code"))
             else:
                 self.outbox.commands.append(m.Judge(seen.job))
+        elif seen.for_good and job.stage is Stage.WAITING:
+            self.record(e.JobDropped(now, seen.job, "cancelled"))
         return ending
 
     def judged(self, seen: m.Judged) -> None:
@@ -122,6 +129,12 @@ class Clerk:
     def host_seen(self, seen: m.HostSeen) -> None:
         if seen.up == (seen.host in self.state.down):
             self.outbox.record_change(e.HostChanged(self.state.now, seen.host, seen.up))
+
+    def limit_seen(self, seen: m.LimitSeen) -> None:
+        limit, state = seen.limit, self.state
+        known = state.limits.get(limit.host) or e.HostLimited(0, limit.host)
+        if limit.host in state.site.hosts and replace(known, at=limit.at) != limit:
+            self.outbox.record_change(replace(limit, at=state.now))
 
     def gpus_seen(self, seen: m.GpusSeen) -> None:
         if changed := tuple(gpu for gpu in seen.gpus if seen.healthy == (gpu in self.state.failed)):

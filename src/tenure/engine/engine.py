@@ -13,6 +13,7 @@ from tenure.engine.runs import Runs
 from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.model import events as e
+from tenure.model.job import Job
 from tenure.model.refusal import Refusal
 from tenure.model.scenario import Cancel, ClearHost, Resolve
 from tenure.model.time import FOREVER, Instant
@@ -53,6 +54,8 @@ class Engine:
             self.clerk.lose_track_of_effects()
         self.outbox.commands += [m.Judge(n) for n, job in state.jobs.items() if job.stage is Stage.FINISHED]
         self.outbox.commands += [m.Remove(job, grant) for grant, (job, _) in state.voided.items()]
+        self.consent: Callable[[Job, list[Job]], bool] | None = None
+        """Asked before any notice: may this claimant have these victims warned?"""
         self._assemble()
 
     def amend(self, event: e.TermsApplied) -> None:
@@ -70,6 +73,9 @@ class Engine:
         wirings = self.authority.wirings_as_built()
         self.allocator = runs.allocator = Allocator(
             state.site, state.dues, state.fair, wirings, runs, state.now, self._policy, self._sort_key
+        )
+        self.allocator.desk.planner.consent = lambda job, victims: (
+            not self.consent or self.consent(job, victims)
         )
         runs.movers = {
             f.name: Mover(f, self.outbox, self.authority, self.allocator, runs.pass_stages)
@@ -153,8 +159,9 @@ class Engine:
         self.outbox.hardware_changed = False
         state, authority = self.state, self.authority
         cut_off, fixed = authority.cut_off(), state.failed - state.fabric_of.keys()
+        closed = cut_off | state.excluded.keys() | authority.closed_by_the_cluster()
         self.allocator.set_hardware(
-            cut_off | state.excluded.keys(), cut_off, fixed, authority.closed_data(), authority.wirings()
+            closed, cut_off, fixed, authority.closed_data(), authority.wirings(), dict(state.limits)
         )
         quarantined = {gpu for fabric in state.fabrics.values() for gpu in fabric.quarantined}
         for name in self.allocator.running_on(state.down, state.failed | quarantined):
@@ -208,7 +215,7 @@ class Engine:
 
     def _exited(self, seen: m.Exited) -> None:
         if ending := self.clerk.exited(seen):
-            self.allocator.ended(seen.job, waits_again=ending in _INTERRUPTIONS)
+            self.allocator.ended(seen.job, waits_again=ending in _INTERRUPTIONS and not seen.for_good)
 
     def _qualification_expires(self) -> None:
         self.outbox.hardware_changed = True

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from tenure.model.events import EffectIntended, GrantIssued, Reply, Standing, Step
+from tenure.model.events import EffectIntended, GrantIssued, HostLimited, Reply, Standing, Step
 from tenure.model.job import Job
 from tenure.model.scenario import Cancel, ClearHost, Resolve
 from tenure.model.time import Duration, Instant
@@ -37,9 +37,11 @@ class Exited(_Message, frozen=True):
     job: str
     result: Result | None = None
     """Its own word, if it ran to its end."""
-    killed_by: Literal["hardware", "lease", "notice", "limit"] | None = None
-    """Its host failed, or in the leader's absence its host enforced a lease, a notice or a limit."""
+    killed_by: Literal["hardware", "lease", "notice", "limit", "tenant"] | None = None
+    """Its host failed, or enforced a lease, a notice or a limit by itself; or its tenant removed it."""
     code: int | None = None
+    for_good: bool = False
+    """Nothing is left that could run again, as when a bare pod has been evicted."""
 
 
 class Warned(_Message, frozen=True):
@@ -57,6 +59,11 @@ class Judged(_Message, frozen=True):
 class HostSeen(_Message, frozen=True):
     host: str
     up: bool
+
+
+class LimitSeen(_Message, frozen=True):
+    limit: HostLimited
+    """Its time is of no account."""
 
 
 class GpusSeen(_Message, frozen=True):
@@ -87,6 +94,8 @@ class HostView(_Message, frozen=True):
     present: frozenset[str]
     busy: frozenset[str]
     ready: frozenset[str]
+    crowded: bool = False
+    """No GPU may leave it yet, even an idle one: its kubelet picks GPUs, and has a pod or may get one."""
 
 
 class FabricView(_Message, frozen=True):
@@ -115,6 +124,7 @@ Observation: TypeAlias = (
     | Warned
     | Judged
     | HostSeen
+    | LimitSeen
     | GpusSeen
     | PrerequisiteSeen
     | Replied

@@ -209,7 +209,8 @@ class Mover:
             gpu = min(in_the_way, key=lambda name: self.switch.cards[name].holder is not None)
         if source := attached[gpu]:
             report = view.hosts.get(source)
-            if report and gpu in report.present - report.busy and not self._why_not_move(gpu, None):
+            idle_there = report and not report.crowded and gpu in report.present - report.busy
+            if idle_there and not self._why_not_move(gpu, None):
                 self.send("detach", gpu, source, job.spec.name)
         elif not self._why_not_move(gpu, host):
             self.send("attach", gpu, host, job.spec.name)

@@ -30,6 +30,8 @@ class JobState(Struct, eq=False):
     placed: Instant = 0
     """When its process started. A promotion does not change this, so a limit counts from it."""
     saved: Instant = 0
+    uuids: dict[str, tuple[str, ...]] = {}
+    """The cards that its run was seen to have, by host."""
     notice: e.NoticeGiven | None = None
     delivered: bool = False
     """Whether the notice has reached it."""

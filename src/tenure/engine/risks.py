@@ -28,13 +28,16 @@ def risks(state: State, allocator: Allocator) -> list[Risk]:
 
 def reservations_at_risk(state: State, allocator: Allocator) -> Iterator[Risk]:
     blocked = allocator.rounds.windows.blocked()
+    taken = sum(sum(each.taken.values()) for each in state.limits.values())
+    others = f", while {taken} of the pool's GPUs are unhealthy or held by pods that Tenure does not govern"
+    others = others if taken else ""
     for pledge in allocator.booking.pledges:
         own = blocks_of(pledge).reservation
         if pledge.closes > state.now and pledge.homeless:
-            cause = f"there is no room for {pledge.homeless} of its {own.blocks} blocks"
+            cause = f"there is no room for {pledge.homeless} of its {own.blocks} blocks{others}"
             yield Risk(own.tenant, None, own.name, cause, pledge.homeless)
         elif pledge.closes > state.now and pledge in blocked:
-            yield Risk(own.tenant, None, own.name, "some of its GPUs cannot be cleared in time")
+            yield Risk(own.tenant, None, own.name, f"some of its GPUs cannot be cleared in time{others}")
 
 
 def _starts(state: State, allocator: Allocator) -> Iterator[Risk]:

@@ -121,7 +121,7 @@ class Runs:
         state, refusal = self.state, self.allocator.reasons.of(ticket, thorough=thorough)
         if refusal.reason not in (Reason.CAPACITY, Reason.TOPOLOGY, Reason.UNSAFE_LOAN):
             return refusal
-        if not (state.lacking or state.down or state.excluded or state.fabrics):
+        if not (state.lacking or state.down or state.excluded or state.limits or state.fabrics):
             return refusal
         return self.authority.blocker(ticket.job, self.allocator.eligible_hosts(ticket), refusal)
 
@@ -227,9 +227,15 @@ class Runs:
         if job.stage is not Stage.RUNNING or job.lapsed or not job.grant:
             return
         lost, terms, now = self.authority.over(job.spec, job.grant.gpus), job.terms, self.state.now
-        if not lost or now < lost.at + terms.lease:
+        if lost and now >= lost.at + terms.lease:
+            self.lapse(job, lost.name)
+
+    def lapse(self, job: JobState, prerequisite: str) -> None:
+        """Applies a run's disposition."""
+        if job.stage is not Stage.RUNNING or job.lapsed:
             return
-        self.record(e.LeaseLapsed(now, job.spec.name, lost.name, terms.disposition))
+        terms, now = job.terms, self.state.now
+        self.record(e.LeaseLapsed(now, job.spec.name, prerequisite, terms.disposition))
         if terms.disposition is Disposition.STOP:
             self.stop(job, e.Cause.LEASE)
         elif terms.disposition is Disposition.NOTICE:

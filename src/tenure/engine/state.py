@@ -37,6 +37,7 @@ class State:
         self.down: set[str] = set()
         self.excluded: dict[str, str] = {}
         """Hosts that take no new work, and why."""
+        self.limits: dict[str, e.HostLimited] = {}
         self.failed: set[str] = set()
         self.lacking: dict[str, e.PrerequisiteChanged] = {}
         """Prerequisites that do not hold, and since when."""
@@ -99,6 +100,7 @@ class State:
         for host in old.hosts.keys() - site.hosts.keys():
             self.down.discard(host)
             self.excluded.pop(host, None)
+            self.limits.pop(host, None)
         if self.failed:
             self.failed &= site.devices()
         for each in set(old.pool.prerequisites) - set(site.pool.prerequisites):
@@ -153,6 +155,9 @@ class State:
         if not event.reservation:
             self.fair.ran(job.spec.tenant, job.spec.gpus * size_of(event.model))
 
+    def _identified(self, event: e.GpusIdentified) -> None:
+        self.jobs[event.job].uuids = event.uuids
+
     def _progress(self, event: e.Progress) -> None:
         job = self.jobs[event.job]
         job.reports += 1
@@ -185,12 +190,19 @@ class State:
         elif job.stage is not Stage.BETWEEN_RUNS:
             job.grant = job.notice = job.stop = None
             job.lapsed = job.done = False
+            job.uuids = {}
 
     def _host(self, event: e.HostChanged) -> None:
         (self.down.discard if event.up else self.down.add)(event.host)
 
     def _gpus(self, event: e.GpusChanged) -> None:
         (self.failed.difference_update if event.healthy else self.failed.update)(event.gpus)
+
+    def _limited(self, event: e.HostLimited) -> None:
+        if event.lifted:
+            self.limits.pop(event.host, None)
+        else:
+            self.limits[event.host] = event
 
     def _exclusion(self, event: e.HostExcluded | e.HostCleared) -> None:
         if isinstance(event, e.HostExcluded):
@@ -261,7 +273,9 @@ class State:
         fabric.clear(intent.gpu)
         if event.outcome == "applied":
             fabric.attached[intent.gpu] = intent.host if intent.kind == "attach" else None
-            fabric.trial_effects += not intent.job
+            fabric.trial_effects += not intent.job and (
+                not fabric.qualified or intent.at <= fabric.qualified.at
+            )
             if (job := self.jobs.get(intent.job)) and job.grant and job.grant.at <= intent.at:
                 job.effects += (intent.effect,)
 
@@ -295,6 +309,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.GpusReassigned: State._passed,
     e.HostsReady: State._passed,
     e.RunStarted: State._started,
+    e.GpusIdentified: State._identified,
     e.Progress: State._progress,
     e.NoticeGiven: State._notice,
     e.NoticeDelivered: State._delivered,
@@ -304,6 +319,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.JobDropped: State._over,
     e.HostChanged: State._host,
     e.GpusChanged: State._gpus,
+    e.HostLimited: State._limited,
     e.HostExcluded: State._exclusion,
     e.HostCleared: State._exclusion,
     e.PrerequisiteChanged: State._prerequisite,

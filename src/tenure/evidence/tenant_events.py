@@ -88,6 +88,8 @@ class View:
                 yield event
             case ev.NoticeDelivered() | ev.RunEnded() | ev.JobJudged() | ev.JobDropped() | ev.LeaseLapsed():
                 yield event
+            case ev.GpusIdentified():
+                yield event
             case ev.JobAdmitted():
                 # A screening names and counts the rest of the pool.
                 yield replace(event, screening=None)

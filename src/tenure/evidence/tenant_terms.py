@@ -12,6 +12,7 @@ from tenure.model.events import Event, JobSubmitted, RunStarted
 from tenure.model.job import Job
 from tenure.model.pool import Fabric, Host, Pool, PooledGpu
 from tenure.terms.eligibility import Needs, Site, needs_of
+from tenure.terms.selectors import keys_in
 
 
 class Used:
@@ -45,7 +46,7 @@ class Used:
             return event.service_class in self.classes and self.hosts.issuperset(event.hosts)
         job = event.spec
         named = job.service_class in self.classes and job.data in self.data and job.slice in self.slices
-        return named and self.labels.issuperset(job.require or ())
+        return named and self.labels.issuperset((*(job.require or ()), *keys_in(job.select)))
 
     def labels_tested(self, contract: Contract) -> set[str]:
         rules = (data for name, data in contract.data.items() if name in self.data)
@@ -55,7 +56,7 @@ class Used:
         self.classes.add(asker.service_class)
         self.data.add(asker.data)
         self.slices.add(asker.slice)
-        self.labels.update(asker.require or ())
+        self.labels.update(asker.require or (), keys_in(asker.select) if isinstance(asker, Job) else ())
 
 
 def plain_host(host: Host, labels: set[str]) -> Host:

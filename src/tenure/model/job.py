@@ -22,6 +22,10 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, renam
     """A MIG profile. Its workers then count slices of that profile, not whole GPUs."""
     data: str | None = None
     require: dict[str, str] | None = None
+    select: tuple[str, ...] = ()
+    """A pod's further conditions on its hosts' labels (see `terms.selectors`). All must hold."""
+    tolerates: tuple[str, ...] = ()
+    """The taints that a pod does not mind."""
     millicpus: int = 0
     """For each worker, like memory."""
     memory_bytes: int = 0

@@ -19,6 +19,8 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Level to name, widest first."""
     network: str | None = None
     labels: dict[str, str] = {}
+    taints: tuple[str, ...] = ()
+    """It takes only jobs that tolerate each of these, and no reservation."""
     cost: Decimal | None = None
     """The operator's own, per GPU-hour."""
     millicpus: int | None = None

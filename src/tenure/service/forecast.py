@@ -1,13 +1,13 @@
 """When a waiting job would start if every run lasted to its limit and nothing else arrived."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Final
 
 from tenure.engine import messages as m
 from tenure.engine.authority import edits_of, inventory_of
 from tenure.engine.engine import Engine
 from tenure.engine.state import State
-from tenure.model.events import Event, RunStarted
+from tenure.model.events import Event, JobDropped, JobRefused, RunStarted
 from tenure.model.time import FOREVER
 from tenure.service.fabrics.facts import fabric_named
 from tenure.service.fabrics.grounds import destination
@@ -58,12 +58,19 @@ def _view(state: State, look: m.Look) -> m.FabricView:
 
 def first_start(engine: Engine, job: str) -> RunStarted | None:
     """It uses the copy up. None if limits do not say, or it would take too long to find out."""
-    now = engine.state.now
+    return first_starts(engine, [job]).get(job)
+
+
+def first_starts(engine: Engine, jobs: Collection[str]) -> dict[str, RunStarted]:
+    """Likewise, for many jobs at once. Those with no answer are left out."""
+    now, waiting, starts = engine.state.now, engine.state.jobs.keys() & jobs, {}
     for _ in range(_MOST_STEPS):
         events, commands = engine.step(now)
         for event in (*events, *settle(engine, list(_answers(engine.state, commands)))):
-            if isinstance(event, RunStarted) and event.job == job:
-                return event
-        if (now := max(now, engine.next_wake())) >= FOREVER or job not in engine.state.jobs:
+            if isinstance(event, RunStarted) and event.job in waiting:
+                starts[event.job] = event
+            if isinstance(event, RunStarted | JobDropped | JobRefused):
+                waiting.discard(event.job)
+        if (now := max(now, engine.next_wake())) >= FOREVER or not waiting:
             break
-    return None
+    return starts

@@ -32,11 +32,25 @@ def no_such_job() -> RejectedError:
     return RejectedError("missing", "no_such_job", "the tenant has no such job")
 
 
-def submit(leader: Leader, job: Job, launch: Launch) -> wire.JobSummary:
+def check_admissible(leader: Leader, job: Job) -> None:
     if leader.records.account(job.tenant).unfinished >= MOST_UNFINISHED:
         cause = f"the tenant has reached the limit of {MOST_UNFINISHED:,} jobs that are not over"
         raise RejectedError("conflict", "too_many_jobs", cause)
     check_names(leader.state.site.contract, job)
+
+
+def check_runnable(leader: Leader, job: Job) -> None:
+    """Of one that comes with a command, and not as pods."""
+    if leader.cluster:
+        raise RejectedError("conflict", "use_kubectl", "this pool's jobs are pods: create them with kubectl")
+    check_admissible(leader, job)
+    if job.data and leader.state.site.contract.data[job.data].isolated:
+        cause = f"{job.data} data must be denied all egress, which only a cluster can show"
+        raise RejectedError("conflict", "not_isolated", cause)
+
+
+def submit(leader: Leader, job: Job, launch: Launch) -> wire.JobSummary:
+    check_runnable(leader, job)
     leader.step([m.Submitted(job)])
     return wire.JobSummary.model_validate_json(leader.journal.add_job(job.name, launch).summary)
 
@@ -126,7 +140,8 @@ def logs(
         raise RejectedError("missing", "no_such_run", f"no such run: the job has had {len(grants)}")
     live = live and run == len(grants)
     if not (log := driver.logs(grants[run - 1], worker, offset, limit)):
-        raise RejectedError("missing", "no_such_log", "that run's log is not kept on this machine")
+        cause = "that run's log is not kept on this machine. For a pod's, use `kubectl logs`"
+        raise RejectedError("missing", "no_such_log", cause)
     more = offset + len(log.data) < log.size
     # A part may end in the middle of a character, which then begins the next.
     text, used = utf_8_decode(log.data, "replace", not (more or live))

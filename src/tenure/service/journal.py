@@ -68,4 +68,4 @@ class Journal:
     def order(self, job: JobState, grant: e.GrantIssued) -> Order:
         classes = self.records.state.site.contract.classes
         terms = job.terms if job.stage is Stage.RUNNING else classes[grant.service_class]
-        return Order(grant, job.spec, self.launch(job.spec.name), terms)
+        return Order(grant, job.spec, self.launch(job.spec.name), terms, job.done)

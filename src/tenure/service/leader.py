@@ -1,6 +1,6 @@
 """One leader's term. It steps the engine, commits the events, and only then obeys the commands."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from tenure.drivers.protocol import Driver, Seen
@@ -37,9 +37,12 @@ class Leader:
         self._prerequisites, self.fabrics, self._cadence = prerequisites, fabrics, cadence
         self._commands: list[m.Command] = []
         self.must_commit = False
+        self.cluster = None
         self._placing: dict[JobState, e.GrantIssued] = {}
         """Grants that the driver has been given, and has not been seen to use."""
         self._reclassed: dict[str, None] = {}
+        self.guards: list[Callable[[Leader, list[e.Event]], None]] = []
+        """Each is shown every step's events before they are committed, and may take steps of its own."""
         driver.follow(state.site.pool)
         prerequisites.begin(state, wall_clock())
         held = record_the_outage(journal, driver, known, cadence)
@@ -107,6 +110,12 @@ class Leader:
         self.state.apply(event)
         self.journal.add([event])
 
+    def lapse(self, job: str, prerequisite: str) -> None:
+        """A run has lost the right to go on, and its class's disposition applies at once."""
+        if job in self.state.jobs:
+            self.engine.runs.lapse(self.state.jobs[job], prerequisite)
+            self.step([])
+
     def close_period(self, by: str) -> e.PeriodClosed:
         self.journal.add([event := closing(self.records, by)])
         self._next_close = next_close(self.records, self._cadence)
@@ -135,6 +144,8 @@ class Leader:
         for event in events:
             if type(event) is e.RunEnded and event.ended in (e.Ending.PROMOTED, e.Ending.DEMOTED):
                 self._reclassed[event.job] = None
+        for guard in self.guards:
+            guard(self, events)
 
     @property
     def has_news(self) -> bool:

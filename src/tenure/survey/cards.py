@@ -7,8 +7,8 @@ from typing import Final, TypeVar
 
 from msgspec import Struct
 
+from tenure.formats.devices import family_of
 from tenure.report.words import count
-from tenure.survey.devices import family_of
 from tenure.survey.estate import Basis, Estate, Sighting
 from tenure.survey.masks import code
 from tenure.survey.readers.pods import EXPORTERS

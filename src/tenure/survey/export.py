@@ -11,6 +11,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from tenure.formats.devices import pack
 from tenure.formats.keys.common import MAX_HOST_GPUS
 from tenure.formats.mig import parse_profile
 from tenure.formats.values import MAX_NAME
@@ -18,7 +19,6 @@ from tenure.formats.writing import contract_yaml, pool_yaml
 from tenure.model.contract import Billing, Contract, ServiceClass, Tenant
 from tenure.model.pool import Host, Pool
 from tenure.report.words import count, some
-from tenure.survey.devices import pack
 from tenure.survey.records import SurveyedHost, Tier
 from tenure.survey.summary import Summary
 

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final
 
+from tenure.formats.devices import profile_in
 from tenure.report.words import count
 from tenure.survey.cards import Machine, layout
-from tenure.survey.devices import profile_in
 from tenure.survey.estate import Basis, Estate, tally
 from tenure.survey.masks import code
 from tenure.survey.readers import dra

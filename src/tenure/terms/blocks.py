@@ -10,6 +10,7 @@ from tenure.model.pool import Host
 from tenure.model.time import or_forever
 from tenure.terms.amount import BYTE, GPU, GPUS, MILLICPU, Amount, count, fits
 from tenure.terms.eligibility import Needs, Site, data_rules, labels_of, needs_of
+from tenure.terms.selectors import follows_from
 
 
 def _smallest_share(site: Site, needs: Needs, gpus: int) -> tuple[Amount, frozenset[str]]:
@@ -91,6 +92,8 @@ class Blocks:
             return f"{job.gpus} GPUs in {len(job.workers)} workers", f"{own.blocks} x {own.gpus} GPUs"
         if job.model and job.model != own.model and self.models != {job.model}:
             return f"model {job.model}", f"model {own.model or 'not named'}"
+        if job.select and not all(follows_from(x, labels_of(self.needs, self._contract)) for x in job.select):
+            return "hosts that its own selector matches", "a reservation whose labels do not ensure that"
         if job.require or job.data:
             needs = needs_of(job, self._contract)
             if not labels_of(needs, self._contract).items() <= labels_of(self.needs, self._contract).items():

@@ -9,6 +9,7 @@ from tenure.model.device import device_of, split
 from tenure.model.job import Job
 from tenure.model.pool import Fabric, Host, Pool
 from tenure.model.refusal import Layer
+from tenure.terms.selectors import selects
 
 
 class Needs(Struct, frozen=True, cache_hash=True):
@@ -22,6 +23,8 @@ class Needs(Struct, frozen=True, cache_hash=True):
     """A host must be on each; two different ones rule out every host."""
     data: str | None
     labels: tuple[tuple[str, str], ...]
+    select: tuple[str, ...] = ()
+    tolerates: tuple[str, ...] = ()
 
     def accepts(self, device: str) -> bool:
         model, profile = split(device)
@@ -39,6 +42,8 @@ def needs_of(asker: Job | Reservation, contract: Contract, running_as: str | Non
         networks=tuple(sorted({each.network for each in promised if each.network})),
         data=asker.data,
         labels=tuple(sorted(asker.require.items())) if asker.require else (),
+        select=asker.select if isinstance(asker, Job) else (),
+        tolerates=asker.tolerates if isinstance(asker, Job) else (),
     )
 
 
@@ -96,6 +101,11 @@ class Site:
         for key, value in needs.labels:
             if host.labels.get(key) != value:
                 return Layer.SCOPE, f"lacks {key}={value}"
+        for selector in needs.select:
+            if not selects(selector, host.labels):
+                return Layer.SCOPE, f"does not match {selector}"
+        if any(each not in needs.tolerates for each in host.taints):
+            return Layer.SCOPE, "has a taint that is not tolerated"
         return None
 
     def violations(self, needs: Needs, hosts: Iterable[str], model: str | None) -> Iterator[str]:

@@ -189,6 +189,7 @@ _DATA: Final = Record(
         "require": Key(LABELS, "The labels that a host must have."),
         "networks": Key(one_or_more(NAME), "The networks that a host may be on. Default: any."),
         "fabrics": Key(one_or_more(names_a("fabric")), "The fabrics that may reach a host. Default: any."),
+        "isolated": Key(FLAG, "Whether its jobs must be denied all egress. Default: false."),
     },
 )
 

@@ -105,6 +105,7 @@ _HOST: Final = Record(
         ),
         "network": Key(NAME, "The network that it is on."),
         "labels": Key(LABELS, "What jobs and data classes may require."),
+        "taints": Key(ListOf(NAME), "Those of its node. Only pods that tolerate them all may use it."),
         "cost": Key(MONEY, "The operator's own cost per GPU-hour."),
         "cpus": Key(CPUS, "Its CPUs. Default: no limit.", field="millicpus"),
         "memory": Key(MEMORY, "Its memory. Default: no limit.", field="memory_bytes"),

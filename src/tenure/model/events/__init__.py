@@ -28,12 +28,14 @@ from tenure.model.events.hardware import (
     HostChanged,
     HostCleared,
     HostExcluded,
+    HostLimited,
     LeaseLapsed,
     PrerequisiteAttested,
     PrerequisiteChanged,
     VersionsSeen,
 )
 from tenure.model.events.jobs import (
+    GpusIdentified,
     GpusReassigned,
     GrantIssued,
     GrantVoided,
@@ -88,12 +90,14 @@ __all__ = [
     "GpuLocated",
     "GpuQuarantined",
     "GpusChanged",
+    "GpusIdentified",
     "GpusReassigned",
     "GrantIssued",
     "GrantVoided",
     "HostChanged",
     "HostCleared",
     "HostExcluded",
+    "HostLimited",
     "HostsReady",
     "HostsScreened",
     "InvoiceCorrected",
@@ -146,6 +150,7 @@ Event: TypeAlias = (
     | GpusReassigned
     | HostsReady
     | RunStarted
+    | GpusIdentified
     | Progress
     | NoticeGiven
     | NoticeDelivered
@@ -155,6 +160,7 @@ Event: TypeAlias = (
     | JobDropped
     | HostChanged
     | GpusChanged
+    | HostLimited
     | HostExcluded
     | HostCleared
     | PrerequisiteChanged

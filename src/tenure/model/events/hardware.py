@@ -15,6 +15,23 @@ class GpusChanged(Record, frozen=True, tag="gpus_changed"):
     healthy: bool
 
 
+class HostLimited(Record, frozen=True, tag="host_limited"):
+    """What a cluster withholds of a host, until the next such event. Runs that are there go on."""
+
+    host: str
+    closed: str | None = None
+    """Why it takes no new work."""
+    taken: dict[str, int] = {}
+    """Devices that are unhealthy, or held by pods that Tenure does not govern, by kind."""
+    millicpus: int = 0
+    """Likewise, beyond what the pool leaves to others."""
+    memory_bytes: int = 0
+
+    @property
+    def lifted(self) -> bool:
+        return not (self.closed or self.taken or self.millicpus or self.memory_bytes)
+
+
 class HostExcluded(Record, frozen=True, tag="host_excluded"):
     """The host takes no new work until an operator clears it."""
 

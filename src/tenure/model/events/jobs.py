@@ -101,6 +101,14 @@ class RunStarted(Record, frozen=True, tag="run_started", rename={"service_class"
     """In an audit, when its process started, if no wait for this run is on record. It may be before `at`."""
 
 
+class GpusIdentified(Record, frozen=True, tag="gpus_identified"):
+    """The cards that a run really has, where its grant could name only hosts and counts."""
+
+    job: str
+    uuids: dict[str, tuple[str, ...]]
+    """By host."""
+
+
 class Progress(Record, frozen=True, tag="progress"):
     job: str
     step: Step

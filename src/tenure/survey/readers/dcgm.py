@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from msgspec import Struct, field
 
-from tenure.survey import devices
+from tenure.formats import devices
 from tenure.survey.estate import Activity, Basis, Estate, Sighting
 from tenure.survey.records import Outcome
 
@@ -58,6 +58,12 @@ def from_query(reply: Mapping[str, Any]) -> Iterator[Sample]:
             yield labels["__name__"], labels, float(series["value"][1])
 
 
+def percent_of(metric: str, value: float) -> float | None:
+    """None unless it shows work. DCGM writes a huge number for a value that it could not read."""
+    percent = value * PERCENT.get(metric, math.nan)
+    return percent if 0 <= percent <= 100 else None
+
+
 def read_samples(estate: Estate, samples: Iterable[Sample]) -> bool:
     hosts: defaultdict[str, dict[str, _Card]] = defaultdict(dict)
     for name, labels, value in samples:
@@ -71,8 +77,7 @@ def read_samples(estate: Estate, samples: Iterable[Sample]) -> bool:
         instance = labels.get("GPU_I_ID", "")
         if profile := devices.profile_in(labels.get("GPU_I_PROFILE", "")):
             card.slices[instance] = profile
-        # DCGM writes a huge number for a value that it could not read.
-        if name in PERCENT and math.isfinite(value) and 0 <= (percent := value * PERCENT[name]) <= 100:
+        if (percent := percent_of(name, value)) is not None:
             earlier = estate.activity.get((key, instance))
             if not earlier or percent > earlier.percent:
                 estate.activity[key, instance] = Activity(estate.source.id, percent, _is_held(labels))

@@ -6,8 +6,8 @@ from typing import Any, Final
 
 from msgspec import Struct
 
+from tenure.formats import devices
 from tenure.formats.kubernetes import KubeObject, dig
-from tenure.survey import devices
 from tenure.survey.estate import Basis, Estate, Holding, Listing, Sighting
 from tenure.survey.masks import code
 from tenure.survey.records import Layer, Outcome, Part

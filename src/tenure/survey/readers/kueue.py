@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Final
 
+from tenure.formats import devices
 from tenure.formats.kubernetes import KubeObject, dig, quantity
-from tenure.survey import devices
 from tenure.survey.estate import Estate, Listing, tally
 from tenure.survey.masks import code
 from tenure.survey.records import Consumer, Layer, Part, Status, Tier

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Final
 
+from tenure.formats import devices
 from tenure.formats.kubernetes import dig, quantity
-from tenure.survey import devices
 from tenure.survey.estate import Basis, Estate, Sighting
 
 _IBM: Final = "ibm-cloud.kubernetes.io/"

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Final
 
+from tenure.formats import devices
 from tenure.formats.kubernetes import KubeObject, dig, quantity
-from tenure.survey import devices
 from tenure.survey.estate import Estate, Holding
 from tenure.survey.readers.software import note_pod_spec
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Final
 
+from tenure.formats import devices
 from tenure.formats.hostlist import expand
 from tenure.formats.text import MIB
-from tenure.survey import devices
 from tenure.survey.estate import Basis, Estate, Sighting
 
 SWITCHES: Final = "Slurm switches"

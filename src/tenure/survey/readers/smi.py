@@ -10,7 +10,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from tenure.survey import devices
+from tenure.formats import devices
 from tenure.survey.estate import Activity, Basis, Estate, Sighting
 from tenure.survey.records import Outcome
 

@@ -1,0 +1,71 @@
+"""DRA: the claims that Tenure makes from a pod's templates, pinned to the cards that were granted."""
+
+import json
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+import msgspec
+
+from tenure.drivers.kubernetes import names
+from tenure.drivers.kubernetes.objects import Pod
+from tenure.drivers.kubernetes.requests import gpu_requests
+from tenure.drivers.kubernetes.view import View
+from tenure.formats.kubernetes import dig
+
+
+class UngovernableError(Exception):
+    """Why Tenure cannot place a pod as it is written."""
+
+
+def _templates(view: View, pod: Pod) -> dict[str, dict[str, Any]]:
+    """The template of each claim that Tenure is to make."""
+    namespace = pod.metadata.namespace
+    try:
+        ours = msgspec.json.decode(pod.metadata.annotations.get(names.CLAIMS, "{}"), type=dict[str, str])
+    except msgspec.DecodeError:
+        raise UngovernableError(f"its annotation {names.CLAIMS} is not as the webhook wrote it") from None
+    found = {}
+    for each in pod.spec.resource_claims:
+        name, own = each.resource_claim_name, each.resource_claim_name in ours
+        template_name = ours[name] if own else each.resource_claim_template_name
+        source = (
+            view.templates.get(template_name, namespace)
+            if template_name
+            else view.claims.get(name, namespace)
+        )
+        if not source:
+            kind = "ResourceClaimTemplate" if template_name else "ResourceClaim"
+            raise UngovernableError(f"there is no {kind} {template_name or name}")
+        if own:
+            found[name] = source.spec
+        elif any(gpu_requests(source.spec.get("spec") if template_name else source.spec)):
+            remedy = "Name a ResourceClaimTemplate, and create the pod while Tenure's webhook is up"
+            raise UngovernableError(f"its claim {each.name} cannot be pinned to the GPUs granted. {remedy}")
+    return found
+
+
+def claimed_gpus(view: View, pod: Pod) -> int:
+    count = 0
+    for template in _templates(view, pod).values() if pod.spec.resource_claims else ():
+        exact = [each.get("exactly") for each in dig(template, "spec", "devices", "requests") or ()]
+        for part in gpu_requests(template.get("spec")):
+            counted = part in exact and part.get("allocationMode", "ExactCount") == "ExactCount"
+            if not counted or part["deviceClassName"] != names.DRA_DRIVER:
+                raise UngovernableError(f"a claim must ask for an exact count of class {names.DRA_DRIVER}")
+            count += part.get("count", 1)
+    return count
+
+
+def claims_for(view: View, pod: Pod, uuids: Iterator[str]) -> list[dict[str, Any]]:
+    claims = []
+    for name, template in deepcopy(_templates(view, pod)).items():
+        for part in gpu_requests(template.get("spec")):
+            cards = json.dumps([next(uuids) for _ in range(part.get("count", 1))])
+            expression = f'device.attributes["{names.DRA_DRIVER}"].uuid in {cards}'
+            part.setdefault("selectors", []).append({"cel": {"expression": expression}})
+        owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.uid}
+        given = {key: dig(template, "metadata", key) for key in ("labels", "annotations")}
+        metadata = given | {"name": name, "ownerReferences": [owner]}
+        claims.append({"metadata": metadata, "spec": template.get("spec")})
+    return claims

@@ -17,8 +17,6 @@ from tenure.report.unknowns import describe, unknowns
 MOST_JOBS: Final = 50_000
 """Past this a browser labours. Later jobs count in every figure, but are not drawn or listed."""
 
-_SCRIPTS: Final = ("dom", "data", "view", "paint", "use", "lanes", "timeline", "job", "lists", "main")
-
 
 def report_html(
     pool: Pool,
@@ -42,8 +40,8 @@ def report_html(
     gpus = list(reading.fabrics.gpus.values())
     return render(
         "report.html",
-        styles=("report.css",),
-        scripts=[f"{name}.js" for name in _SCRIPTS],
+        styles=("timeline.css", "report.css"),
+        scripts=("main.js",),
         title=title,
         notes=notes,
         pool=pool,

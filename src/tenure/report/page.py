@@ -1,7 +1,8 @@
 """Pages: each is one file that needs no network, and in which users' text stays text."""
 
+import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
@@ -15,6 +16,7 @@ from tenure.report import words
 from tenure.report.marks import MARKS
 
 _HOME = "tenure.report"
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([^"]+)";\n', re.MULTILINE)
 
 
 def render(
@@ -28,10 +30,11 @@ def render(
     """Fills a template that extends `base.html`.
 
     Templates are looked up in `package`'s `templates` folder, then in this one's. `styles` and `scripts` name
-    files in its `static` folder. The scripts become one module, the only script that the page may run.
+    files in its `static` folder. The scripts and what they import become one module, the only script that the
+    page may run.
     """
     style = _static(_HOME, "base.css") + "".join(_static(package, name) for name in styles)
-    script = "".join(_static(package, name) for name in scripts)
+    script = "".join(_modules(package, scripts, set()))
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     page = _environment(package).get_template(template)
     return page.render(context, style=Markup(style), script=Markup(script), script_hash=script_hash)
@@ -39,6 +42,16 @@ def render(
 
 def _static(package: str, name: str) -> str:
     return (files(package) / "static" / name).read_text(encoding="utf-8")
+
+
+def _modules(package: str, names: Sequence[str], seen: set[str]) -> Iterator[str]:
+    """Each once, after those that it imports. Joined, they share one scope, so their names must differ."""
+    for name in names:
+        if name not in seen:
+            seen.add(name)
+            source = _static(package, name)
+            yield from _modules(package, _IMPORT.findall(source), seen)
+            yield _IMPORT.sub("", source)
 
 
 def _data_block(document: object) -> Markup:

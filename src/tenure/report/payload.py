@@ -1,4 +1,4 @@
-"""What the report's scripts draw from. `static/data.js` reads it, and names the fields of each row.
+"""What the report's scripts draw from. `static/payload.js` reads it, and names the fields of each row.
 
 Times count from the period's start. Words repeat, so a row holds a number in `texts` in place of each.
 """
@@ -16,7 +16,6 @@ from tenure.model.statement import Invoice, JobRecord, Kind, Run, Statement, Ver
 from tenure.model.time import Instant
 from tenure.report.invoice import item
 from tenure.report.lanes import Band, Lanes
-from tenure.report.marks import MARKS
 from tenure.report.reading import Reading
 from tenure.report.story import Line, explain, size
 from tenure.report.words import printable, some
@@ -52,7 +51,6 @@ class _Packer:
             "start": self._statement.start,
             "length": self._time(self._end),
             "gpus": pool.gpus,
-            "marks": MARKS,
             "bounds": self._bounds(),
             "runs": list(self._runs(lanes)),
             "lanes": [

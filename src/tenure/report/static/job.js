@@ -1,7 +1,13 @@
 // One job's story, in a panel. A broken promise or an invoice line opens it with its own events marked.
 
+import { data, jobs, storyOf, text } from "./data.js";
+import { byId, cell, h, link, table, verdict } from "./dom.js";
+import { moment } from "./scene.js";
+import { showOnTimeline, tip } from "./timeline.js";
+import { counted, figure } from "./words.js";
+
 const TONES = { accepted: "good", refused: "bad", rejected: "bad", failed: "bad", expired: "bad", waiting: "unknown" };
-const stateOf = (job) => (TONES[job.state] ? verdict(TONES[job.state], job.state) : job.state);
+export const stateOf = (job) => (TONES[job.state] ? verdict(TONES[job.state], job.state) : job.state);
 
 function storyTable(story, cited) {
   const rows = story.map((line) =>
@@ -27,9 +33,9 @@ function exclusions(job) {
   return [h("h3", {}, "Hosts it may not use"), table("Excluded hosts", { Hosts: "", "First rule failed": "", Reason: "" }, rows)];
 }
 
-const LINE_COLUMNS = { Item: "wide", "GPU-hours": "num", Rate: "num", Amount: "num", Evidence: "" };
+export const LINE_COLUMNS = { Item: "wide", "GPU-hours": "num", Rate: "num", Amount: "num", Evidence: "" };
 
-function lineCells(line) {
+export function lineCells(line) {
   const open = () => (line.job ? openJob(line.job, line.events, line) : openLine(line));
   return [
     cell("", line.what, h("small", {}, `${line.reason} `, h("code", {}, line.clause))),
@@ -55,7 +61,7 @@ function openPanel(title, actions, ...content) {
   dialog.querySelector(".cited")?.scrollIntoView({ block: "nearest" });
 }
 
-function openJob(job, events = [], line = null) {
+export function openJob(job, events = [], line = null) {
   const locate = () => {
     byId("job").close();
     showOnTimeline(job);

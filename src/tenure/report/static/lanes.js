@@ -1,9 +1,16 @@
 // The hosts and their runs. Only what is in sight is drawn, so the canvas stays small for any pool.
 
-const SIGHT = 620;
-const sheet = { stretch: 1, row: 1, height: 0, scrolled: 0 };
+import { byId } from "./dom.js";
+import { box, fills, ink, paintBroken, paintNotice, penFor, write } from "./paint.js";
+import { moment, scene } from "./scene.js";
+import { view } from "./view.js";
+import { about, clamp, counted } from "./words.js";
 
-function layOutLanes() {
+const SIGHT = 620;
+export const sheet = { stretch: 1, row: 1, height: 0, scrolled: 0 };
+
+export function layOutLanes() {
+  const { lanes } = scene;
   const rows = lanes.reduce((sum, lane) => sum + lane.rows, 0);
   const gap = clamp(SIGHT / lanes.length / 6, 0.5, 6);
   sheet.row = clamp((SIGHT - gap * (lanes.length + 1)) / rows, 0.4, clamp(256 / rows, 8, 16)) * sheet.stretch;
@@ -19,26 +26,26 @@ function layOutLanes() {
   byId("hosts-height").style.height = `${sheet.height}px`;
 }
 
-function labelWidth(width) {
-  const longest = lanes.reduce((most, lane) => Math.max(most, lane.name.length), 5);
+export function labelWidth(width) {
+  const longest = scene.lanes.reduce((most, lane) => Math.max(most, lane.name.length), 5);
   return Math.round(Math.min(longest * 6.6 + 12, 170, width * 0.27));
 }
 
 /** A band's top and height, in the sheet's pixels. */
-function place([index, row, rows]) {
-  const lane = lanes[index];
+export function place([index, row, rows]) {
+  const lane = scene.lanes[index];
   const each = lane.height / lane.rows;
   return [lane.top + row * each, rows * each];
 }
 
 /** The left edge and width of a stretch of time, cut to the plot. */
-function across({ start, end }) {
+export function across({ start, end }) {
   const x = Math.max(view.left, view.x(start));
   return [x, Math.min(view.right, view.x(end)) - x];
 }
 
-const inView = ({ start, end }) => end >= view.from && start <= view.to;
-const isLit = (job) => !view.tenant || job.tenant === view.tenant;
+export const inView = ({ start, end }) => end >= view.from && start <= view.to;
+export const isLit = (job) => !view.tenant || job.tenant === view.tenant;
 
 function paintRun(pen, run, y, tall) {
   const [x, wide] = across(run);
@@ -74,6 +81,7 @@ function paintSpell(pen, lane, spell) {
 }
 
 function paintLanes(pen, inSight) {
+  const { lanes } = scene;
   let labelled = -Infinity;
   for (const [index, lane] of lanes.entries()) {
     if (!inSight(lane.top, lane.height)) continue;
@@ -87,7 +95,7 @@ function paintLanes(pen, inSight) {
   }
 }
 
-function drawLanes(width) {
+export function drawLanes(width) {
   const height = Math.min(sheet.height, SIGHT + 18);
   const pen = penFor(byId("lanes"), width, height);
   sheet.scrolled = byId("hosts").scrollTop;
@@ -96,11 +104,11 @@ function drawLanes(width) {
 
   paintLanes(pen, inSight);
   for (const { x } of view.ticks()) box(pen, ink.rule, x, sheet.scrolled, 0.5, height);
-  for (const lane of lanes) {
+  for (const lane of scene.lanes) {
     if (inSight(lane.top, lane.height)) for (const spell of lane.spells) paintSpell(pen, lane, spell);
   }
   const marked = [];
-  for (const run of runs) {
+  for (const run of scene.runs) {
     if (!inView(run)) continue;
     pen.globalAlpha = isLit(run.job) ? 1 : 0.18;
     for (const band of run.bands) {
@@ -140,24 +148,24 @@ function paintBreaches(pen, marked) {
 }
 
 /** What lies under a point of the canvas: a run, a spell, or only a lane. */
-function find(x, canvasY) {
+export function find(x, canvasY) {
   const y = canvasY + sheet.scrolled;
-  const index = lanes.findIndex((lane) => y >= lane.top && y <= lane.top + lane.height);
+  const index = scene.lanes.findIndex((lane) => y >= lane.top && y <= lane.top + lane.height);
   if (index < 0) return {};
-  const lane = lanes[index];
+  const lane = scene.lanes[index];
   if (x < view.left) return { lane };
   const covers = (band) => {
     const [top, tall] = place(band);
     return band[0] === index && y >= top - 0.5 && y <= top + tall + 0.5;
   };
   const near = (slack) => (each) => x >= view.x(each.start) - slack && x <= view.x(each.end) + slack;
-  const close = runs.filter(near(2)).filter((run) => run.bands.some(covers));
+  const close = scene.runs.filter(near(2)).filter((run) => run.bands.some(covers));
   return { lane, run: close.find(near(0)) ?? close[0], spell: lane.spells.find(near(0)) };
 }
 
-function describeRun(run, time) {
+export function describeRun(run, time) {
   const span = run.spans.find((each) => each.start <= time && time < each.end);
-  const hosts = new Set(run.bands.map(([lane]) => lanes[lane].name));
+  const hosts = new Set(run.bands.map(([lane]) => scene.lanes[lane].name));
   return [
     run.job.name,
     `${run.job.tenant}, ${run.serviceClass}, ${run.reservation ? `under ${run.reservation}` : "outside any reservation"}`,

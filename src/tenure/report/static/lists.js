@@ -1,5 +1,40 @@
 // The long lists: jobs, invoice lines, and the tables that the page already holds.
 
+import { invoices, jobs } from "./data.js";
+import { byId, cell, h, link, table, verdict } from "./dom.js";
+import { LINE_COLUMNS, lineCells, openJob, stateOf } from "./job.js";
+import { moment } from "./scene.js";
+import { about, counted, figure } from "./words.js";
+
+const PAGE = 20;
+
+/** Shows a list in a table, a page at a time. Returns the function that sets the list. */
+function pager(target, row) {
+  let items = [];
+  let first = 0;
+  const where = h("span", { role: "status" });
+  const back = h("button", { click: () => show(first - PAGE) }, "Previous");
+  const next = h("button", { click: () => show(first + PAGE) }, "Next");
+  const controls = h("div", { class: "pager" }, where, back, next);
+  target.parentNode.after(controls);
+
+  function show(from) {
+    first = from;
+    const last = Math.min(items.length, first + PAGE);
+    target.tBodies[0].replaceChildren(...items.slice(first, last).map(row));
+    where.textContent = items.length ? `${figure(first + 1)} to ${figure(last)} of ${figure(items.length)}` : "None";
+    back.disabled = first === 0;
+    next.disabled = last === items.length;
+    back.hidden = next.hidden = items.length <= PAGE;
+    controls.hidden = items.length > 0 && items.length <= PAGE;
+  }
+
+  return (list) => {
+    items = list;
+    show(0);
+  };
+}
+
 const jobLink = (job, events) => link(job.name, () => openJob(job, events));
 
 function jobRow(job) {
@@ -17,7 +52,7 @@ function jobRow(job) {
   );
 }
 
-function startJobs() {
+export function startJobs() {
   const tests = new Map([
     ["with a broken promise", (job) => job.broken.length],
     ["preempted", (job) => job.runs.some((run) => run.ended === "preempted")],
@@ -47,7 +82,7 @@ function startInvoice(holder) {
   pager(list.firstChild, (line) => h("tr", {}, cell("given", line.job?.name ?? null), lineCells(line)))(lines);
 }
 
-function startTables() {
+export function startTables() {
   const named = new Map(jobs.map((job) => [job.name, job]));
   for (const holder of document.querySelectorAll("[data-job]")) {
     const job = named.get(holder.dataset.job);

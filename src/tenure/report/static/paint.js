@@ -1,7 +1,10 @@
 // How each thing looks on a canvas. The legend is drawn by the same code as the charts.
 
-const ink = {};
-const fills = {};
+import { byId, h } from "./dom.js";
+import { scene } from "./scene.js";
+
+export const ink = {};
+export const fills = {};
 
 /** Strokes on a tile of 6 x 6 pixels, each as x0, y0, x1, y1. */
 const HATCHES = {
@@ -30,7 +33,7 @@ function hatched(ground, line, strokes, strength = 0.5) {
   return pattern;
 }
 
-function readColours() {
+export function readColours() {
   const style = getComputedStyle(document.documentElement);
   const names = "paper wash rule ink muted bad unknown sans reserved on-reserved borrowed on-borrowed checkpoint restart lost hatch";
   for (const name of names.split(" ")) ink[name] = style.getPropertyValue(`--${name}`).trim();
@@ -48,7 +51,7 @@ function readColours() {
 }
 
 /** Sizes a canvas for the screen's density, clears it, and returns its pen. */
-function penFor(canvas, width, height) {
+export function penFor(canvas, width, height) {
   const density = Math.max(2, devicePixelRatio);
   canvas.width = Math.round(width * density);
   canvas.height = Math.round(height * density);
@@ -59,13 +62,13 @@ function penFor(canvas, width, height) {
   return pen;
 }
 
-function box(pen, fill, x, y, width, height) {
+export function box(pen, fill, x, y, width, height) {
   pen.fillStyle = fill;
   pen.fillRect(x, y, width, height);
 }
 
 /** Writes as much as fits in `room` pixels. */
-function write(pen, words, x, y, colour, room = Infinity, align = "left") {
+export function write(pen, words, x, y, colour, room = Infinity, align = "left") {
   let shown = words.slice(0, 120);
   const width = pen.measureText(shown).width;
   if (width > room) {
@@ -79,7 +82,7 @@ function write(pen, words, x, y, colour, room = Infinity, align = "left") {
 }
 
 /** A flag at the notice, and a line from there to the run's end. */
-function paintNotice(pen, x, y, width) {
+export function paintNotice(pen, x, y, width) {
   const flag = new Path2D(`M${x - 4} ${y - 1}h8l-4 8z`);
   pen.strokeStyle = ink.paper;
   pen.lineWidth = 2;
@@ -88,7 +91,7 @@ function paintNotice(pen, x, y, width) {
   pen.fill(flag);
 }
 
-function paintBroken(pen, x, y) {
+export function paintBroken(pen, x, y) {
   pen.fillStyle = ink.bad;
   pen.strokeStyle = ink.paper;
   pen.lineWidth = 1.5;
@@ -99,7 +102,8 @@ function paintBroken(pen, x, y) {
   pen.stroke(new Path2D(`M${x - 2.5} ${y - 2.5}l5 5m0 -5l-5 5`));
 }
 
-function drawLegend() {
+export function drawLegend() {
+  const { runs, lanes } = scene;
   const kinds = new Set(runs.flatMap((run) => run.spans.map((span) => span.kind)));
   const spelt = lanes.flatMap((lane) => lane.spells);
   const swatch = (...layers) => (pen) => layers.forEach((fill) => box(pen, fills[fill], 0, 0, 22, 13));

@@ -1,10 +1,22 @@
 // Drives both charts by pointer, keyboard and buttons.
 
+import { byId } from "./dom.js";
+import { timelineMarkup } from "./figure.js";
+import { across, describeRun, drawLanes, find, inView, isLit, labelWidth, layOutLanes, place, sheet } from "./lanes.js";
+import { drawLegend, readColours } from "./paint.js";
+import { moment, scene } from "./scene.js";
+import { describeUse, drawUse, use, weighLoads } from "./use.js";
+import { view } from "./view.js";
+import { about, clamp, MINUTE } from "./words.js";
+
+const MEDIA = [matchMedia("(prefers-color-scheme: dark)"), matchMedia("print")];
+
 let frame = 0;
+let onOpen;
 
 function draw() {
   frame = 0;
-  const width = byId("hosts").clientWidth;
+  const width = byId("hosts")?.clientWidth;
   if (!width) return;
   byId("use").style.maxWidth = `${width}px`;
   view.left = labelWidth(width);
@@ -19,12 +31,13 @@ function redraw() {
 }
 
 function restyle() {
+  if (!byId("chart")) return;
   readColours();
   drawLegend();
   draw();
 }
 
-function tip(words, x = 0, y = 0) {
+export function tip(words, x = 0, y = 0) {
   const node = byId("tip");
   node.textContent = words;
   node.style.left = `${clamp(x + 12, 0, byId("chart").clientWidth - node.offsetWidth)}px`;
@@ -54,13 +67,13 @@ function select(run) {
 }
 
 function step(by) {
-  const lit = runs.filter((run) => isLit(run.job));
+  const lit = scene.runs.filter((run) => isLit(run.job));
   const at = lit.indexOf(view.selected);
   const run = at < 0 ? lit.find(inView) : lit[at + by];
   if (run) select(run);
 }
 
-function showOnTimeline(job) {
+export function showOnTimeline(job) {
   const [from, to] = [job.submitted, job.runs.at(-1).end];
   const margin = Math.max((to - from) / 6, MINUTE);
   view.show(from - margin, to + margin);
@@ -75,12 +88,12 @@ const KEYS = {
   "+": () => view.zoom(2),
   "=": () => view.zoom(2),
   "-": () => view.zoom(0.5),
-  0: () => view.show(0, WHOLE),
+  0: () => view.show(0, view.whole()),
   ArrowLeft: () => view.pan((view.from - view.to) / 5),
   ArrowRight: () => view.pan((view.to - view.from) / 5),
   n: () => step(1),
   p: () => step(-1),
-  Enter: () => view.selected && openJob(view.selected.job),
+  Enter: () => view.selected && onOpen(view.selected.job),
   Escape: () => {
     view.selected = null;
     redraw();
@@ -139,7 +152,7 @@ function listenToCharts() {
       const { run, spell } = find(x, y);
       view.selected = run;
       const job = (run ?? spell)?.job;
-      if (job) openJob(job);
+      if (job) onOpen(job);
     },
   });
   const hosts = byId("hosts");
@@ -153,7 +166,36 @@ function listenToCharts() {
   hosts.addEventListener("blur", () => tip(""));
 }
 
-function startTimeline() {
+function listTenants() {
+  const tenants = [...new Set([view.tenant, ...scene.runs.map((run) => run.job.tenant)])].filter(Boolean).sort();
+  const { options } = byId("highlight");
+  // Replacing the options would shut the list on somebody who is choosing from it.
+  if (["", ...tenants].join() === [...options].map((each) => each.value).join() && options.length) return;
+  const option = (tenant) => new Option(tenant || "every tenant", tenant, false, tenant === view.tenant);
+  byId("highlight").replaceChildren(...["", ...tenants].map(option));
+}
+
+/** Draws another scene. A view of the whole stays whole, and any other stays on its stretch of time. */
+export function showScene(next) {
+  const whole = !view.to || view.to - view.from >= view.whole();
+  const shift = scene.start - next.start;
+  const was = view.selected;
+  Object.assign(scene, next);
+  view.selected = was && scene.runs.find((run) => run.job.name === was.job.name && run.start === was.start + shift);
+  if (whole) view.show(0, view.whole());
+  else view.pan(shift);
+  weighLoads();
+  layOutLanes();
+  listTenants();
+  restyle();
+}
+
+/** Builds the timeline in `holder`, which is in the page. `open` is given a chosen job. */
+export function startTimeline(holder, open) {
+  holder.replaceChildren(...timelineMarkup());
+  onOpen = open;
+  Object.assign(view, { from: 0, to: 0, tenant: "", selected: null, moved: redraw });
+  sheet.stretch = 1;
   const buttons = {
     "zoom-in": KEYS["+"],
     "zoom-out": KEYS["-"],
@@ -162,16 +204,12 @@ function startTimeline() {
     shorter: () => stretch(0.5),
   };
   for (const [id, action] of Object.entries(buttons)) byId(id).addEventListener("click", action);
-  const highlight = byId("highlight");
-  for (const tenant of [...new Set(jobs.map((job) => job.tenant))].sort()) highlight.add(new Option(tenant, tenant));
-  highlight.addEventListener("change", () => {
-    view.tenant = highlight.value;
+  byId("shorter").disabled = true;
+  byId("highlight").addEventListener("change", (event) => {
+    view.tenant = event.target.value;
     redraw();
   });
   listenToCharts();
-  layOutLanes();
-  byId("shorter").disabled = true;
-  restyle();
-  new ResizeObserver(() => byId("hosts").clientWidth === view.right || redraw()).observe(byId("hosts"));
-  for (const query of ["(prefers-color-scheme: dark)", "print"]) matchMedia(query).addEventListener("change", restyle);
+  new ResizeObserver(([{ target }]) => target.clientWidth === view.right || redraw()).observe(byId("hosts"));
+  for (const medium of MEDIA) medium.addEventListener("change", restyle);
 }

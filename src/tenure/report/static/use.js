@@ -1,16 +1,24 @@
 // Use over time: GPUs held, GPUs waited for, and the time axis.
 
+import { box, fills, ink, penFor, write } from "./paint.js";
+import { moment, scene } from "./scene.js";
+import { view } from "./view.js";
+import { clamp, figure } from "./words.js";
+
 const HELD = { top: 18, height: 96 };
 const WAITED = { top: 140, height: 34 };
 const USE_HEIGHT = 202;
 
-const loadOf = (some) => some.map((run) => [run.start, run.end, run.gpus]);
-const loads = {
-  reserved: loadOf(runs.filter((run) => run.reservation)),
-  borrowed: loadOf(runs.filter((run) => !run.reservation)),
-  waiting: data.waits,
-};
-const use = { means: {}, dragged: null };
+export const use = { loads: {}, means: {}, dragged: null };
+
+export function weighLoads() {
+  const loadOf = (some) => some.map((run) => [run.start, run.end, run.gpus]);
+  use.loads = {
+    reserved: loadOf(scene.runs.filter((run) => run.reservation)),
+    borrowed: loadOf(scene.runs.filter((run) => !run.reservation)),
+    waiting: scene.waits,
+  };
+}
 
 /** The mean number of GPUs in each pixel of the plot. */
 function means(load) {
@@ -51,15 +59,15 @@ function paintScale(pen, strip, title, top) {
   write(pen, title, view.left, strip.top - 8, ink.muted);
 }
 
-function drawUse(width) {
+export function drawUse(width) {
   const pen = penFor(byId("use"), width, USE_HEIGHT);
-  for (const [name, load] of Object.entries(loads)) use.means[name] = means(load);
+  for (const [name, load] of Object.entries(use.loads)) use.means[name] = means(load);
   const { reserved, borrowed, waiting } = use.means;
   const held = reserved.map((gpus, x) => gpus + borrowed[x]);
   const topOf = (values, least) => Math.max(least, Math.ceil(Math.max(...values) - 1e-6));
-  const [mostHeld, mostWaiting] = [topOf(held, data.gpus || 1), topOf(waiting, 1)];
+  const [mostHeld, mostWaiting] = [topOf(held, scene.gpus || 1), topOf(waiting, 1)];
 
-  paintScale(pen, HELD, `GPUs held, of ${figure(data.gpus)}`, mostHeld);
+  paintScale(pen, HELD, `GPUs held, of ${figure(scene.gpus)}`, mostHeld);
   paintArea(pen, fills.borrowed, HELD, mostHeld, held);
   paintArea(pen, fills.reserved, HELD, mostHeld, reserved);
   paintScale(pen, WAITED, "GPUs waited for", mostWaiting);
@@ -76,7 +84,7 @@ function drawUse(width) {
   }
 }
 
-function describeUse(x) {
+export function describeUse(x) {
   const at = (name) => figure(use.means[name][Math.floor(x - view.left)] ?? 0);
   const held = `${at("reserved")} GPUs held under reservations\n${at("borrowed")} borrowed or unreserved`;
   return `${moment(view.time(x))}\n${held}\n${at("waiting")} waited for`;

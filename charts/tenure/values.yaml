@@ -1,0 +1,75 @@
+# docs/helm.md explains each of these.
+
+image:
+  repository: ""          # required: where you pushed what the Dockerfile builds
+  tag: ""                 # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []         # names
+
+terms: ""                 # the text of a contract: --set-file terms=contract.yaml. Read only for a new ledger
+observe: false            # record and bill, and change nothing in the cluster
+topology: {}              # level: node label, as in {rack: example.com/rack}
+tolerate: [nvidia.com/gpu]   # keys of taints that governed pods tolerate
+fabrics: {}               # name: {url: https://director.example, loginSecret: NAME}
+fabricCaSecret: ""        # a Secret whose ca.crt signed the Directors' certificates
+
+server:
+  replicas: 1
+  extraArgs: []           # for `tenure serve`
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  tolerations: []
+
+service:
+  type: ClusterIP
+  port: 8642
+  annotations: {}
+
+webhook:
+  timeoutSeconds: 10
+  url: ""                 # only for a server outside the cluster
+
+database:
+  secret: ""              # a Secret whose key `url` is postgresql://USER:PASSWORD@HOST/NAME
+  trial:                  # or one PostgreSQL pod, with no backup
+    enabled: false
+    image: postgres:15
+    storage: 10Gi
+    storageClassName: ""
+
+signingKey:
+  secret: ""              # a Secret with signing-key.pem. Default: generated, and kept for good
+
+tls:                      # one certificate, for the API and the webhook
+  source: generated       # or cert-manager, or secret
+  secret: ""              # with `secret`: it has tls.crt, tls.key and ca.crt
+  caBundle: ""            # with `secret`: the text of its ca.crt. Default: read from the cluster
+  issuerRef: {}           # with `cert-manager`. Default: an authority of the chart's own
+  dnsNames: []            # beside the Services' names and localhost
+  ipAddresses: []         # beside 127.0.0.1
+
+agent:
+  enabled: false          # a privileged DaemonSet. Fabrics need it
+  rescan: false
+  nodeSelector: {}
+  tolerations: [{operator: Exists}]
+  runtimeClassName: ""
+  kubeletRoot: /var/lib/kubelet
+  stateHostPath: /var/lib/tenure-agent
+  resources:
+    requests: {cpu: 20m, memory: 96Mi}
+
+monitoring:
+  serviceMonitor: false   # these two need the Prometheus operator
+  alerts: false
+  tokenSecret: ""         # a Secret whose key `token` is an auditor's token
+  labels: {}              # what your Prometheus selects by
+  dashboard: false        # a ConfigMap for Grafana's sidecar
+
+uninstall:
+  release: true           # run `tenure kubernetes release`, so that no pod stays gated

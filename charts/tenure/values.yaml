@@ -54,13 +54,12 @@ tls:                      # one certificate, for the API and the webhook
   ipAddresses: []         # beside 127.0.0.1
 
 agent:
-  enabled: false          # a privileged DaemonSet. Fabrics need it
+  enabled: false          # a privileged DaemonSet. With fabrics it runs in any case
   rescan: false
   nodeSelector: {}
   tolerations: [{operator: Exists}]
-  runtimeClassName: ""
+  driverRoot: /           # /run/nvidia/driver where the GPU Operator installs the driver
   kubeletRoot: /var/lib/kubelet
-  stateHostPath: /var/lib/tenure-agent
   resources:
     requests: {cpu: 20m, memory: 96Mi}
 

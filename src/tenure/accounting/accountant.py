@@ -37,6 +37,8 @@ class Accountant:
     A live stream states its own terms. `lines` is told each line of its periods' invoices.
     """
 
+    _partial: str | None = None
+
     def __init__(
         self,
         pool: Pool = NO_POOL,
@@ -126,6 +128,7 @@ class Accountant:
             broken=tuple(sorted((each for job in jobs for each in job.broken), key=attrgetter("at"))),
             effects=tuple(self._effects.by_number.values()),
             invoices=invoices,
+            partial=self._partial,
         )
 
     def advance(self, to: Instant) -> None:
@@ -196,12 +199,13 @@ class Accountant:
             raise MalformedStreamError(number, cause)
         self._opened, self._bounds = event, (number,)
         self._jobs.complete, self._jobs.live = event.provenance is e.Provenance.SIMULATED, event.live
+        self._jobs.uncertainty = max(0, event.uncertainty)
         if event.live:
             self._settlement.periods = Periods(event.at, self._line_sink)
 
     def _close(self, event: e.Closed, number: int) -> None:
         self._jobs.close(event.at, (number,), into=self._settlement)
-        self._now, self._end = None, event.at
+        self._now, self._end, self._partial = None, event.at, event.partial
         self._bounds += (number,)
 
     def _amend(self, event: e.TermsApplied, number: int) -> None:

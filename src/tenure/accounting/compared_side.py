@@ -50,6 +50,8 @@ class Side(Struct, frozen=True, kw_only=True):
     could_be_owed: Decimal | None
     moves: int | None
     quarantined_gpu_ms: int | None
+    partial: str | None = None
+    """Why its drill stopped early."""
 
     @property
     def idle(self) -> bool:
@@ -121,6 +123,7 @@ class SideBuilder:
             could_be_owed=Decimal(sum(each.could_be_owed or 0 for each in invoices)) if priced else None,
             moves=self._moves if tenant is None else None,
             quarantined_gpu_ms=self._quarantined_gpu_ms if tenant is None else None,
+            partial=statement.partial,
         )
 
     def _release(self, gpu: str, at: Instant) -> None:

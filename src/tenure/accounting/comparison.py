@@ -22,6 +22,7 @@ Unranked: TypeAlias = Literal[
     "none_made",
     "not_evidenced",
     "idle_pool",
+    "partial",
 ]
 Place: TypeAlias = int | Unranked
 """From 1; equals share a place."""
@@ -105,7 +106,9 @@ def _rate(side: Side, sides: Sequence[Side]) -> Fraction | Unranked:
 
 
 def _cost_per_accepted(side: Side, sides: Sequence[Side]) -> Fraction | Unranked:
-    if any(other.jobs != side.jobs for other in sides):
+    if side.partial:
+        return "partial"
+    if any(other.jobs != side.jobs for other in sides if not other.partial):
         return "different_jobs"
     if any(other.currency != side.currency for other in sides):
         return "different_currencies"

@@ -27,7 +27,7 @@ from tenure.model import events as e
 from tenure.model.device import share
 from tenure.model.refusal import Exclusion
 from tenure.model.statement import Notice, Stage, State
-from tenure.model.time import FOREVER, Instant
+from tenure.model.time import FOREVER, Duration, Instant
 from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
 from tenure.terms.line import Due
@@ -39,6 +39,8 @@ Handler = Callable[[Any, int], None]
 
 
 class Jobs:
+    uncertainty: Duration = 0
+
     def __init__(self, site: Site, settlement: Settlement, load: Load, lending: Lending | None) -> None:
         self.complete = False
         """Whether the record holds all that happened, as only a simulated one can."""
@@ -112,7 +114,7 @@ class Jobs:
             elif story.state == "waiting":
                 due = dues.get(story.spec.name)
                 story.due = due.at if due else story.due
-                miss_if_late(story, due, at, events, "still waited", over=bool(events))
+                miss_if_late(story, due, at, events, "still waited", self.uncertainty, over=bool(events))
         return stories
 
     # Before a run.
@@ -292,7 +294,9 @@ class Jobs:
             reason = "a prerequisite of the operator's was lost" if lapsed else "the hardware failed"
             blame = Blame(clause(run.terms.name, "billing"), reason, (number,))
         else:
-            run.preemption_verdict, blame = judge_preemption(story, run, event.at, complete=self.complete)
+            run.preemption_verdict, blame = judge_preemption(
+                story, run, event.at, self.uncertainty, complete=self.complete
+            )
         for each in story.process():
             each.blame = blame
             each.in_doubt |= run.preemption_verdict is NOT_EVIDENCED
@@ -318,6 +322,8 @@ class Jobs:
                 run.start_verdict = NOT_EVIDENCED if terms.start else NOT_PROMISED
         elif terms.start is None:
             run.start_verdict = None if story.runs else NOT_PROMISED
+        elif deadline < at <= deadline + self.uncertainty:
+            run.start_verdict = NOT_EVIDENCED
         elif at > deadline:
             reservation = due.blocks.reservation.name if due else None
             miss_start(story, Delay(deadline, at, reservation, (story.in_line_since, number)), "started")
@@ -329,7 +335,7 @@ class Jobs:
     def _unserved(
         self, story: Story, due: Due | None, at: Instant, events: tuple[int, ...], how: str
     ) -> None:
-        if miss_if_late(story, due, at, events, how):
+        if miss_if_late(story, due, at, events, how, self.uncertainty):
             self._settlement.books[story.spec.tenant].starts[BROKEN] += 1
 
     # What cannot have happened.

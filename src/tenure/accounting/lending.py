@@ -63,6 +63,15 @@ class Lending:
                 self._share(now, until, next_event)
             now = until
 
+    def on_loan(self, now: Instant) -> dict[str, Fraction]:
+        """How many GPUs of each reservation count as lent at present."""
+        if now >= self._next_turn:
+            self._turn_windows(now)
+        offers = list(self._offers())
+        idle = sum(offer for _, offer in offers)
+        lent = min(max(0, self._outside - self._unreserved), idle)
+        return {window.reservation.name: Fraction(lent * offer) / idle for window, offer in offers}
+
     def lines(self) -> Iterator[tuple[str, InvoiceLine]]:
         """By tenant. A share is rounded once, half to even, to a whole GPU-millisecond."""
         for window in self._windows.values():

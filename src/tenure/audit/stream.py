@@ -1,6 +1,6 @@
 """A history as events. Only what it shows is recorded: no stage, notice or progress is made up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter, itemgetter
 from typing import Final
 
@@ -14,7 +14,7 @@ from tenure.model import events as e
 from tenure.model.job import Job
 from tenure.model.time import Instant
 
-_ENDINGS: Final = {
+ENDINGS: Final = {
     State.COMPLETED: e.Ending.FINISHED,
     State.FAILED: e.Ending.FINISHED,
     State.RESIZING: e.Ending.FINISHED,
@@ -24,7 +24,7 @@ _ENDINGS: Final = {
     State.PREEMPTED: e.Ending.PREEMPTED,
     State.REQUEUED: e.Ending.PREEMPTED,
 }
-_CAUSES: Final = {
+CAUSES: Final = {
     State.TIMEOUT: e.Cause.LIMIT,
     State.CANCELLED: e.Cause.CANCELLED,
     State.NODE_FAIL: e.Cause.HARDWARE,
@@ -49,19 +49,25 @@ def spec_of(job: PastJob, placer: Placer) -> Job:
 
 
 def events_of(history: History, placer: Placer, heard: Heard, provenance: e.Provenance) -> Iterator[e.Event]:
+    by_job = (_job_events(job, history.start, placer, heard) for job in history.jobs)
+    yield e.Opened(history.start, e.VERSION, provenance, "slurm")
+    yield from in_order(by_job, history.end, cut=history.cut)
+    yield e.Closed(history.end)
+
+
+def in_order(by_job: Iterable[Iterable[e.Event]], end: Instant, *, cut: bool = False) -> Iterator[e.Event]:
+    """Each job's events, as one stream up to `end`. With `cut`, nothing begins at that instant."""
     ordered: list[tuple[Instant, int, e.Event]] = []
-    for job in history.jobs:
+    for events in by_job:
         now, turn = None, 0
-        for event in _job_events(job, history.start, placer, heard):
+        for event in events:
             turn = max(_TURNS.get(type(event), 0), turn if event.at == now else 0)
             now = event.at
-            if now > history.end or (now == history.end and turn and history.cut):
+            if now > end or (now == end and turn and cut):
                 break
             ordered.append((now, turn, event))
     ordered.sort(key=itemgetter(0, 1))
-    yield e.Opened(history.start, e.VERSION, provenance, "slurm")
-    yield from map(itemgetter(2), ordered)
-    yield e.Closed(history.end)
+    return map(itemgetter(2), ordered)
 
 
 def _job_events(job: PastJob, start: Instant, placer: Placer, heard: Heard) -> Iterator[e.Event]:
@@ -92,7 +98,7 @@ def _run_events(job: str, run: PastRun, start: Instant, testimony: Testimony | N
         yield from _reported(job, run, start, testimony)
     if run.end is None:
         return
-    yield e.RunEnded(run.end, job, _ENDINGS[run.state], run.suspended)
+    yield e.RunEnded(run.end, job, ENDINGS[run.state], run.suspended)
     if run.state is State.FAILED:
         yield e.JobJudged(run.end, job, "failed", "exit-code")
     elif run.state is State.COMPLETED:
@@ -105,7 +111,7 @@ def _run_events(job: str, run: PastRun, start: Instant, testimony: Testimony | N
 
 def _reported(job: str, run: PastRun, start: Instant, testimony: Testimony) -> Iterator[e.Event]:
     said: list[e.Event] = [e.Progress(max(at, start), job, step) for at, step in testimony.steps()]
-    notice, cause = testimony.notice(), _CAUSES.get(run.state, e.Cause.UNRECORDED)
+    notice, cause = testimony.notice(), CAUSES.get(run.state, e.Cause.UNRECORDED)
     warned_earlier = notice is not None and run.start <= notice.at < start
     if notice and not warned_earlier and (stop_at := notice.stop_at or run.end):
         at = max(notice.at, start)

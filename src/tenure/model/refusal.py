@@ -13,6 +13,7 @@ class Reason(StrEnum):
     NO_ELIGIBLE_HOST = "no_eligible_host"
     NEVER_FITS = "never_fits"
     PROMISE_IMPOSSIBLE = "promise_impossible"
+    OTHER_SCHEDULER = "other_scheduler"
     # Waiting.
     TENANT_CAP = "tenant_cap"
     WINDOW_NOT_OPEN = "window_not_open"
@@ -35,6 +36,7 @@ REASONS: Final = {
     Reason.NO_ELIGIBLE_HOST: "no host is eligible",
     Reason.NEVER_FITS: "it could never fit",
     Reason.PROMISE_IMPOSSIBLE: "its start promise could not be kept",
+    Reason.OTHER_SCHEDULER: "the drilled scheduler would not take it",
     Reason.TENANT_CAP: "its tenant is at a cap",
     Reason.WINDOW_NOT_OPEN: "its reservation's window is not open",
     Reason.RESERVATION_FULL: "its reservation is full",

@@ -292,3 +292,5 @@ class Statement(Struct, frozen=True, kw_only=True):
     """One for each tenant, in the contract's order."""
     period: int | None = None
     """Its number, if this is one billing period of a live service."""
+    partial: str | None = None
+    """Why a drill stopped before its scenario was over."""

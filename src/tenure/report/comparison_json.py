@@ -36,6 +36,7 @@ def _side(side: Side, comparison: Comparison, packet: Verified) -> Document:
         "provenance": side.provenance,
         "scheduler": side.scheduler,
         "tenant": side.tenant,
+        "partial": side.partial,
         "signer": {"fingerprint": fingerprint(packet.manifest.signer), "known": packet.signer_known},
         "root": packet.manifest.root,
         "unsupported_lines": unsupported_document(packet.statement, side.tenant),

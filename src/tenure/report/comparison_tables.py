@@ -35,6 +35,7 @@ _UNRANKED: Final[dict[Unranked, str]] = {
     "different_jobs": "not ranked: other jobs",
     "different_currencies": "not ranked: other currency",
     "idle_pool": "not ranked: idle pool",
+    "partial": "not ranked: partial",
 }
 _BASES: Final[dict[Basis, str]] = {
     "billed": "as billed",

@@ -45,6 +45,11 @@ class Sentences:
         said = []
         if self._comparison.mixed:
             said.append(f"These figures are not of one kind: {self._names(self._comparison.sides)}.")
+        said += [
+            f"{self._name(side.name)} is a partial drill: {' '.join(side.partial.split())}."
+            for side in self._comparison.sides
+            if side.partial
+        ]
         if idle := tuple(side for side in self._comparison.sides if side.idle):
             said.append(
                 f"Demand never filled the pool of {self._names(idle)}, so kept promises show little there."
@@ -80,7 +85,8 @@ class Sentences:
         if "different_currencies" in places:
             return "The packets are in different currencies, so no price is ranked."
         if not self._contested("cost_per_accepted"):
-            return "Fewer than two packets have both a price and an accepted result."
+            whole = "whole " if "partial" in places else ""
+            return f"Fewer than two {whole}packets have both a price and an accepted result."
         best = self._comparison.best("cost_per_accepted")
         if len(best) == len(self._sides):
             return f"The bill per accepted result is {_per_accepted(best[0])} at each."

@@ -81,7 +81,7 @@ def headline(score: Score) -> str:
 def cautions(statement: Statement) -> list[str]:
     """What a reader should know although it breaks no promise."""
     score = statement.scorecard
-    said = []
+    said = [partial(statement.partial)] if statement.partial else []
     if score.refused:
         said.append(f"{count(score.refused, 'job was', 'jobs were')} refused{_first_refused(statement)}.")
     if waiting := score.states.get("waiting"):
@@ -95,6 +95,10 @@ def cautions(statement: Statement) -> list[str]:
     if not statement.closed:
         said.append("The period is still open, so these figures may change.")
     return said
+
+
+def partial(why: str) -> str:
+    return f"This drill is partial: {why}."
 
 
 def _first_refused(statement: Statement) -> str:

@@ -10,7 +10,7 @@ from tenure.report import words
 from tenure.report.console import console, heading, styled, table, verdict
 from tenure.report.marks import MARKS, Tone
 from tenure.report.terminal import period, provenance
-from tenure.report.verdicts import headline, tallies
+from tenure.report.verdicts import headline, partial, tallies
 
 _MOST_SHOWN: Final = 10
 
@@ -72,6 +72,7 @@ def verified_document(verified: Verified) -> dict[str, object]:
         "provenance": manifest.provenance,
         "scheduler": manifest.scheduler,
         "tenant": manifest.tenant,
+        "partial": statement.partial,
         "signer": {"fingerprint": fingerprint(manifest.signer), "known": verified.signer_known},
         "events": manifest.events,
         "root": manifest.root,
@@ -107,6 +108,8 @@ def print_verified(verified: Verified) -> None:
     out.print(verdict(Tone.GOOD, f"{verified.path} verifies."), soft_wrap=True)
     out.print(provenance(statement.provenance))
     out.print(styled(_one_line(f"{whose}Scheduled by {statement.scheduler}, {period(statement)}."), "dim"))
+    if statement.partial:
+        out.print(styled(_one_line(partial(statement.partial)), "yellow"))
     out.print(_one_line(f"{headline(statement.scorecard)} {total}"))
     _print_list("Established", Tone.GOOD, established(verified))
     _print_list("Not established", Tone.UNKNOWN, not_established(verified))

@@ -5,7 +5,7 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from tenure.model.time import Instant
+from tenure.model.time import Duration, Instant
 
 VERSION: Final = 1
 
@@ -86,10 +86,15 @@ class Opened(Record, frozen=True, tag="opened"):
     """Who decided: one of Tenure's policies, or another scheduler."""
     live: bool = False
     """A service's stream. It states its own terms, has periods, and counts a notice from its delivery."""
+    uncertainty: Duration = 0
+    """How far the time between two events may be out. A promise that is missed by no more is not broken."""
 
 
 class Closed(Record, frozen=True, tag="closed"):
     """The end of the billed period."""
+
+    partial: str | None = None
+    """Why a drill stopped before its scenario was over."""
 
 
 class LeaderStarted(Record, frozen=True, tag="leader_started"):

@@ -154,7 +154,7 @@ class Api:
             if time() >= link.credentials.renew_at:
                 link = self._renew(link, wait=False)
             sent = HTTPHeaderDict(link.credentials.headers, **headers, **{"User-Agent": "tenure"})
-            with _on_the_wire():
+            with self._using(link):
                 reply = link.pool.urlopen(
                     method,
                     target,
@@ -178,13 +178,29 @@ class Api:
                 break
         raise error
 
+    @contextmanager
+    def _using(self, link: _Link) -> Iterator[None]:
+        try:
+            with _on_the_wire():
+                yield
+        except ApiError:
+            # The other kept connections are likely dead too, and each would cost a call to find out.
+            if self._renewal.acquire(blocking=False):
+                try:
+                    if self._link is link and not self._closed.is_set():
+                        self._link = link._replace(pool=_pool(self._url, link.credentials))
+                finally:
+                    self._renewal.release()
+            raise
+
     def _renew(self, stale: _Link, *, wait: bool) -> _Link:
         """One thread renews. The others go on with the old credential, unless it has been refused."""
         if not self._renewal.acquire(blocking=wait):
             return stale
         try:
-            if self._link is stale and monotonic() >= self._may_renew_at and not self._closed.is_set():
-                self._link = self._renewed(stale)
+            due = self._link.credentials is stale.credentials and monotonic() >= self._may_renew_at
+            if due and not self._closed.is_set():
+                self._link = self._renewed(self._link)
                 self._may_renew_at = monotonic() + _RENEWAL_GAP_SECONDS
             return self._link
         finally:

@@ -116,7 +116,8 @@ def _explained(path: Path) -> Iterator[None]:
     except ssl.SSLError:
         cause = "has a certificate or key that cannot be used"
     except OSError as error:
-        cause = f"needs {quoted(str(error.filename))}, which cannot be read: {error.strerror}"
+        name = quoted(Path(error.filename or "").name)
+        cause = f"needs the file {name}, which cannot be read: {error.strerror}"
     except _MALFORMED:
         cause = "is not a kubeconfig"
     raise InputError(Problem(cause, "Check it with `kubectl config view`.", str(path))) from None
@@ -181,7 +182,7 @@ def check_headers(headers: Iterable[tuple[str, str]]) -> None:
 def server_url(text: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
         url = httpx.URL(text)
-        if url.scheme in ("http", "https") and url.host:
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 1 << 16:
             return url
     raise InputError(Problem("a server's address must be a URL", "Write, say, https://HOST:PORT."))
 

@@ -34,17 +34,22 @@ class Linux:
     def __init__(self, root: Path) -> None:
         self._root, self._bus = root, root / "sys/bus/pci"
 
+    def pids(self) -> set[int]:
+        """Of every process but this one."""
+        return {int(each.name) for each in (self._root / "proc").iterdir() if each.name.isdigit()} - {
+            os.getpid()
+        }
+
     def open_files(self) -> OpenFiles:
         minors, whole = {}, True
-        for process in (self._root / "proc").iterdir():
-            if process.name.isdigit() and int(process.name) != os.getpid():
-                try:
-                    if found := self._minors(process):
-                        minors[int(process.name)] = found
-                except _GONE:
-                    continue
-                except OSError:
-                    whole = False
+        for pid in self.pids():
+            try:
+                if found := self._minors(self._root / f"proc/{pid}"):
+                    minors[pid] = found
+            except _GONE:
+                continue
+            except OSError:
+                whole = False
         return OpenFiles(minors, whole)
 
     def _minors(self, process: Path) -> set[int]:

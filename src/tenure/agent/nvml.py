@@ -16,11 +16,14 @@ from tenure.agent.library import if_able, place_of, session
 from tenure.agent.linux import Linux, OpenFiles
 from tenure.agent.machine import Card, MachineError, View, held_by, sentence
 from tenure.agent.processes import is_work, nvidia_program
+from tenure.agent.restarts import Restarts
 from tenure.client import wire
 from tenure.drivers.nvml import LOST
 
 LETTING_GO_S: Final = 2.0
 """For the persistence daemon to close a card, once persistence is off."""
+ENDING_S: Final = 10.0
+"""For a program that is being restarted to close it."""
 
 _PERSISTENCE: Final = "nvidia-persistenced"
 _FINAL: Final = (nv.NVML_ERROR_IN_USE, nv.NVML_ERROR_NO_PERMISSION)
@@ -30,10 +33,14 @@ _FINAL: Final = (nv.NVML_ERROR_IN_USE, nv.NVML_ERROR_NO_PERMISSION)
 class NvmlMachine:
     emulated = False
 
-    def __init__(self, root: Path = Path("/"), *, driver_root: Path | None = None) -> None:
+    def __init__(
+        self, root: Path = Path("/"), *, driver_root: Path | None = None, restart: Collection[str] = ()
+    ) -> None:
         """`root` holds the `proc`, `sys` and `dev` that it uses, and `driver_root` NVIDIA's library."""
         self._linux, self._unloaded = Linux(root), driver_root
         self._holders, self._complaints = Holders(self._linux), Complaints()
+        self._restarts = Restarts(self._linux, restart)
+        self._will_let_go = {_PERSISTENCE, *restart}
 
     # Looking.
 
@@ -52,8 +59,10 @@ class NvmlMachine:
             # NVIDIA's driver does not load on a host with no card, which is where a fabric's hosts begin.
             with suppress(OSError):
                 if not self._linux.gpu_addresses():
+                    self._restarts.follow(())
                     return View([], versions)
             raise
+        self._restarts.follow(gpus)
         with self._complaints.trying("show any GPU as idle"):
             files.check_whole()
         for uuid in self._linux.driven().keys() - gpus.keys():
@@ -79,11 +88,11 @@ class NvmlMachine:
         with session():
             if not (handle := library.handles().get(uuid)):
                 if card := self._linux.driven().get(uuid):
-                    self._refuse_if_held(card, None, but=_PERSISTENCE)
+                    self._refuse_if_held(card, None, but=self._will_let_go)
                     return card
                 raise MachineError("this host does not see it")
             card = library.card_of(uuid, handle)
-            self._refuse_if_held(card, handle, but=_PERSISTENCE)
+            self._refuse_if_held(card, handle, but=self._will_let_go)
         return card
 
     def release(self, card: Card) -> None:
@@ -96,8 +105,12 @@ class NvmlMachine:
                 return
             if (handle := handles.get(card.uuid)) and if_able(nv.nvmlDeviceGetPersistenceMode, handle):
                 nv.nvmlDeviceSetPersistenceMode(handle, nv.NVML_FEATURE_DISABLED)
-                self._await_daemon(card)
+                self._await_closing(card, self._holding(card, {_PERSISTENCE}), LETTING_GO_S)
             if_able(nv.nvmlDeviceModifyDrainState, place_of(card), nv.NVML_FEATURE_ENABLED)
+            if programs := self._restarts.programs:
+                self._refuse_if_held(card, handle, but=programs)
+                self._restarts.let_go(card.uuid, holding := self._holding(card, programs))
+                self._await_closing(card, holding, ENDING_S)
             # In the same session: a new one would not see a card that is draining.
             self._refuse_if_held(card, handle)
         with session(attach=False):
@@ -112,16 +125,18 @@ class NvmlMachine:
         if card.address in self._linux.gpu_addresses():
             raise MachineError("it is still on the bus after its removal")
 
-    def _await_daemon(self, card: Card) -> None:
-        deadline = time.monotonic() + LETTING_GO_S
-        while time.monotonic() < deadline:
-            if _PERSISTENCE not in map(nvidia_program, self._linux.open_files().of(card.minor)):
-                return
+    def _holding(self, card: Card, programs: Collection[str]) -> set[int]:
+        return {pid for pid in self._linux.open_files().of(card.minor) if nvidia_program(pid) in programs}
+
+    def _await_closing(self, card: Card, pids: set[int], seconds: float) -> None:
+        """By id, since a process that is ending loses its program before it closes its files."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and pids & self._linux.open_files().of(card.minor):
             time.sleep(0.1)
 
-    def _refuse_if_held(self, card: Card, handle: Any, *, but: str | None = None) -> None:
+    def _refuse_if_held(self, card: Card, handle: Any, *, but: Collection[str] = ()) -> None:
         files = self._linux.open_files()
-        pids = {pid for pid in files.of(card.minor) if not but or nvidia_program(pid) != but}
+        pids = {pid for pid in files.of(card.minor) if nvidia_program(pid) not in but}
         if pids := pids | (library.workers(handle) if handle else set()):
             raise held_by([self._linux.name_of(pid) for pid in sorted(pids)])
         files.check_whole()

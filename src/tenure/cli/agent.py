@@ -15,6 +15,14 @@ from tenure.model.errors import InputError, Problem
 if TYPE_CHECKING:
     from tenure.agent.machine import Machine
 
+_RESTARTABLE = (
+    "nvidia-device-plugin",
+    "gpu-kubelet-plugin",
+    "gpu-feature-discovery",
+    "dcgm-exporter",
+    "nv-hostengine",
+)
+
 
 class _Sources(NamedTuple):
     """Where it learns of the GPUs."""
@@ -22,6 +30,7 @@ class _Sources(NamedTuple):
     emulator: str | None
     kubelet: Path | None
     driver_root: Path | None
+    restart: tuple[str, ...]
 
 
 @click.command("agent")
@@ -45,6 +54,14 @@ class _Sources(NamedTuple):
     metavar="DIR",
     help="In a container: where the file system that holds NVIDIA's driver is mounted.",
 )
+@click.option(
+    "--restart",
+    type=click.Choice(_RESTARTABLE),
+    multiple=True,
+    metavar="PROGRAM",
+    help="End it when a GPU is to leave or has come, for the kubelet to start it again. Any number of: "
+    f"{', '.join(_RESTARTABLE)}.",
+)
 @click.option("--emulator", metavar="URL", help="Be a host of `tenure emulate liqid`, not this machine.")
 @click.option("--host", metavar="NAME", help="With --emulator and --json: which host to look at.")
 @server_options
@@ -55,6 +72,7 @@ def command(
     rescan: bool,
     kubelet: Path | None,
     driver_root: Path | None,
+    restart: tuple[str, ...],
     emulator: str | None,
     host: str | None,
 ) -> None:
@@ -73,9 +91,9 @@ def command(
         raise click.UsageError("--emulator with --json needs --host. Otherwise the token names the host.")
     if server.url == "":
         raise click.BadParameter("it is empty", param_hint="--url")
-    if emulator is not None and driver_root:
-        raise click.UsageError("An emulated host has no driver: give --emulator or --driver-root, not both.")
-    sources = _Sources(emulator, kubelet, driver_root)
+    if emulator is not None and (driver_root or restart):
+        raise click.UsageError("--driver-root and --restart are for real GPUs, and not for --emulator.")
+    sources = _Sources(emulator, kubelet, driver_root, restart)
     if as_json:
         _print_report(_machine(sources, host or ""))
     else:
@@ -103,7 +121,7 @@ def _hardware(sources: _Sources, host: str) -> "Machine":
         from tenure.agent.nvml import NvmlMachine
     except ModuleNotFoundError:
         raise _missing("nvidia-ml-py") from None
-    return NvmlMachine(driver_root=sources.driver_root)
+    return NvmlMachine(driver_root=sources.driver_root, restart=sources.restart)
 
 
 def _missing(package: str) -> InputError:

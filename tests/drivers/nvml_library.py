@@ -13,6 +13,7 @@ class Device:
     slices: "list[Device | None] | None" = None
     pids: list[int] = field(default_factory=list)
     error: int = 0
+    utilisation: int | None = None
 
 
 class Library:
@@ -69,6 +70,12 @@ class Library:
     def devicegetmigdevicehandlebyindex(self, handle, index, out):
         device = dict(enumerate(self._of(handle).slices)).get(index.value)
         return self._give(device, out) if device else nv.NVML_ERROR_NOT_FOUND
+
+    def devicegetutilizationrates(self, handle, rates):
+        if (percent := self._of(handle).utilisation) is None:
+            return nv.NVML_ERROR_NOT_SUPPORTED
+        rates._obj.gpu = percent
+        return None
 
     def devicegetcomputerunningprocesses_v3(self, handle, count, processes):
         if (pids := self._of(handle).pids) is None:

@@ -44,7 +44,7 @@ def unhealthy(leader):
 
 def look_again(leader, nvml):
     looked = len(nvml.handles)
-    leader.until(lambda: len(nvml.handles) > looked + 6)
+    leader.until(lambda: len(nvml.handles) > looked + 12)
 
 
 @pytest.mark.parametrize(("change", "cause"), [("loaded", "Driver Not Loaded"), ("cards", "no usable GPU")])

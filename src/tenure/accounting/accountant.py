@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
 from operator import attrgetter
 from typing import get_args
 
@@ -12,7 +13,7 @@ from tenure.accounting.jobs import Handler, Jobs
 from tenure.accounting.lending import Lending
 from tenure.accounting.load import Load
 from tenure.accounting.periods import LineSink, Periods
-from tenure.accounting.reservations import Reservations
+from tenure.accounting.reservations import Reservations, Sale
 from tenure.accounting.settlement import Settlement, Sink, record_of
 from tenure.accounting.story import Story
 from tenure.model import events as e
@@ -150,6 +151,14 @@ class Accountant:
         lent = {str(line.reservation): int(line.gpu_ms) for _, line in self._loans()}
         before = {} if ever else self._lent_before
         return {name: more for name, total in lent.items() if (more := total - before.get(name, 0))}
+
+    def on_loan(self) -> dict[str, Fraction]:
+        """The GPUs of each reservation that count as lent at present."""
+        return self._lending.on_loan(self._now or self._end) if self._lending else {}
+
+    @property
+    def sales(self) -> Mapping[str, Sale]:
+        return self._reservations.sales
 
     def open_invoices(self, lent: Mapping[str, int]) -> dict[str, Invoice]:
         """A live stream's, were its period to close now. They list only the lines that are not yet final."""

@@ -35,6 +35,9 @@ class Gpus(Protocol):
     def look(self, devices: Collection[str]) -> dict[str, Sight]:
         """It may be slow. A device that it leaves out is well, and free."""
 
+    def utilisation(self, devices: Collection[str]) -> dict[str, int]:
+        """Percent, for those that say."""
+
 
 def gpu_names(pool: Pool) -> list[str]:
     return [name for host in pool.hosts for names in host.devices().values() for name in names]
@@ -62,4 +65,7 @@ class EmulatedGpus:
         return {name: f"emulated:{name}" for name in gpu_names(pool)}
 
     def look(self, devices: Collection[str]) -> dict[str, Sight]:
+        return {}
+
+    def utilisation(self, devices: Collection[str]) -> dict[str, int]:
         return {}

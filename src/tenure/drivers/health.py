@@ -32,6 +32,7 @@ class _Look(NamedTuple):
     sights: dict[str, Sight]
     strangers: frozenset[int]
     """Processes that are seen not to be ours. In a container, even ours may be unseen."""
+    utilisation: dict[str, int]
 
 
 class Health:
@@ -100,18 +101,23 @@ class Health:
         while not stop.is_set():
             self._asked, began = time.monotonic(), wall_clock()
             try:
-                sights = self._gpus.look(devices)
+                sights, utilisation = self._gpus.look(devices), self._gpus.utilisation(devices)
             except Exception as error:
                 sights = dict.fromkeys(devices, Sight(trouble=f"it cannot be read: {error!r}"))
+                utilisation = {}
             strangers = frozenset(filter(self._is_stranger, {p for x in sights.values() for p in x.pids}))
             if stop.is_set():
                 return
-            self._latest, self._asked = _Look(began, sights, strangers), None
+            self._latest, self._asked = _Look(began, sights, strangers, utilisation), None
             answered.set()
             if sights or self._waiting:
                 self._wake()
             prompt.wait(EVERY / SECOND)
             prompt.clear()
+
+    def utilisation(self) -> dict[str, int]:
+        look = self._latest
+        return look.utilisation if look and wall_clock() - look.began < PATIENCE else {}
 
     def occupy(self, gpus: Iterable[str]) -> None:
         self._ours_until.update(dict.fromkeys(gpus, FOREVER))

@@ -5,6 +5,7 @@ import re
 import socket
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 import pynvml  # type: ignore[import-untyped]
@@ -156,6 +157,14 @@ class NvmlGpus:
 
     def look(self, devices: Collection[str]) -> dict[str, Sight]:
         return {uuid: sight for uuid in devices if (sight := _sight(uuid)) != Sight()}
+
+    def utilisation(self, devices: Collection[str]) -> dict[str, int]:
+        found = {}
+        for uuid in devices:
+            # A slice has none.
+            with suppress(pynvml.NVMLError):
+                found[uuid] = pynvml.nvmlDeviceGetUtilizationRates(pynvml.nvmlDeviceGetHandleByUUID(uuid)).gpu
+        return found
 
 
 def _own_name() -> str:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Final
 
+from tenure.allocator.records import CARD, size_of
 from tenure.client import wire
+from tenure.client.wire.overview import Overview
 from tenure.engine.edits import Call
 from tenure.engine.effects import is_same_person
-from tenure.engine.risks import risks
+from tenure.engine.risks import Risk, risks
 from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.model import events as e
-from tenure.model.device import share
 from tenure.model.pool import Prerequisite
 from tenure.model.scenario import ClearHost, Resolve
 from tenure.model.time import to_datetime
@@ -18,23 +20,33 @@ from tenure.service.calls import RejectedError
 from tenure.service.leader import BEYOND_REACH, Leader
 from tenure.service.requests import invalid
 
+_FIRST_RISKS: Final = 100
+
 
 def status(leader: Leader) -> wire.Status:
+    return _status(leader, risks(leader.state, leader.engine.allocator))
+
+
+def overview(leader: Leader) -> Overview:
+    at_risk = risks(leader.state, leader.engine.allocator)
+    brief = _status(leader, at_risk[:_FIRST_RISKS])
+    return Overview(**dict(brief), at=to_datetime(leader.state.now), at_risk_count=len(at_risk))
+
+
+def _status(leader: Leader, at_risk: list[Risk]) -> wire.Status:
     state, records = leader.state, leader.records
-    held, jobs = dict.fromkeys(records.accounts, 0.0), dict.fromkeys(("waiting", "running", "finished"), 0)
+    held, stages = dict.fromkeys(records.accounts, 0), Counter([job.stage for job in state.jobs.values()])
     broken = Counter(dict.fromkeys(("start", "topology", "preemption"), 0))
     for name, job in state.jobs.items():
-        jobs[
-            "waiting"
-            if job.stage < Stage.RUNNING
-            else "running"
-            if job.stage < Stage.FINISHED
-            else "finished"
-        ] += 1
-        if job.stage is Stage.RUNNING and job.run:
-            held[job.spec.tenant] += float(job.spec.gpus * share(job.run.model))
+        if job.run and job.stage is Stage.RUNNING:
+            held[job.spec.tenant] += job.spec.gpus * size_of(job.run.model)
         if (story := records.whole.peek(name)) and story.broken:
             broken.update(each.promise for each in story.broken)
+    jobs = dict.fromkeys(("waiting", "running", "finished"), 0)
+    for stage, count in stages.items():
+        jobs["waiting" if stage < Stage.RUNNING else "running" if stage < Stage.FINISHED else "finished"] += (
+            count
+        )
     for account in records.accounts.values():
         broken.update(account.broken)
     return wire.Status(
@@ -44,10 +56,10 @@ def status(leader: Leader) -> wire.Status:
         events=records.size,
         period=len(records.closed) + 1,
         gpus=state.site.pool.gpus,
-        gpus_held=held,
+        gpus_held={tenant: size / CARD for tenant, size in held.items()},
         jobs=jobs,
         broken=broken,
-        at_risk=[wire.Risk(**each._asdict()) for each in risks(state, leader.engine.allocator)],
+        at_risk=[wire.Risk(**each._asdict()) for each in at_risk],
         unknown_effects=sum(bool(each.effect and each.effect.unknown) for each in state.fabrics.values()),
         prerequisites_lacking=list(state.lacking),
         lapsed=list(_lapsed(leader)),

@@ -102,7 +102,8 @@ class Waiting(Answer):
     submitted: datetime
     deadline: datetime | None = Field(description="When it was promised to start by.")
     again: bool = Field(description="It has run before.")
-    waits_for: Refusal | None = Field(description="What holds it up right now.")
+    waits_for: Refusal | None = Field(description="What holds it up right now. Null once it is starting.")
+    explained: str | None = Field(description="The same, in words.")
     estimate: datetime | None = Field(description="If every run lasts to its limit. Never a promise.")
 
 
@@ -133,7 +134,27 @@ class Calendar(View):
     maintenance: list[Maintenance] | None
 
 
-class Lease(Answer):
+class OfferedClass(Answer):
+    name: str
+    price: Decimal | None = Field(description="Per GPU-hour.")
+    may_ask: bool = Field(description="False if its jobs can only overflow into it.")
+    reserved: bool = Field(description="The tenant has a reservation of this class.")
+    clauses: dict[str, str] = Field(description="In words, as on the term sheet.")
+
+
+class Offer(View):
+    """What a tenant may ask for. It is told only of the data classes and devices that it has had."""
+
+    currency: str
+    classes: list[OfferedClass]
+    labels: dict[str, str] = Field(description="Of each clause.")
+    data: list[str]
+    models: list[str]
+    slices: list[str]
+    reasons: dict[str, str] = Field(description="The words for each `reason` of a refusal.")
+
+
+class LapsingLease(Answer):
     tenant: str
     job: str
     lapses: datetime
@@ -157,8 +178,8 @@ class Closure(Answer):
     gpus: int = Field(description="How many it has closed. A data class closes none to other work.")
     held_up: int = Field(description="Waiting jobs that could use something that it has closed.")
     jobs: list[str] = Field(description="The first 20 of them, as `TENANT/NAME`.")
-    running: int = Field(description="Runs whose lease is not being renewed.")
-    leases: list[Lease] = Field(description="The first 20 of those to lapse.")
+    running: int = Field(description="Runs whose lease is running out since it was lost.")
+    leases: list[LapsingLease] = Field(description="The first 20 of those to lapse.")
 
 
 class Reported(Answer):
@@ -177,8 +198,8 @@ class JobProgress(View):
 
 
 class Timeline(View):
-    jobs: int = Field(description="How many are drawn.")
-    complete: bool = Field(description="False if the window had more, and only the newest are drawn.")
+    jobs: int = Field(description="How many are drawn: at most 1,000, and those that run come first.")
+    complete: bool = Field(description="False if jobs were left out, or the window had to be shortened.")
     data: dict[str, Any] = Field(description="For the report's scripts. Its form may change in any release.")
 
 

@@ -3,25 +3,30 @@
 import logging
 import os
 import resource
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Final
 
+from tenure.drivers.gauges import Work
 from tenure.drivers.gpus import Gpus
 from tenure.drivers.health import Health
 from tenure.drivers.local import errands
 from tenure.drivers.local.run import ABSENT
 from tenure.drivers.local.site import Site, lease_of
+from tenure.drivers.local.supervisor.exchange import PROGRESS
 from tenure.drivers.local.supervisor.gang import LIMIT_ON_LOCKS, allow_many_files
 from tenure.drivers.local.supervisor.record import log_name, now
 from tenure.drivers.local.term import Term
 from tenure.drivers.protocol import Launch, Log, Order, Seen
 from tenure.engine.messages import Judged
 from tenure.model.contract import ServiceClass
-from tenure.model.events import Standing
+from tenure.model.events import GrantIssued, Standing
 from tenure.model.job import Job
 from tenure.model.pool import Pool
 from tenure.model.time import Duration, Instant
+
+_PROGRESS_BYTES: Final = 16 << 10
 
 _log = logging.getLogger(__name__)
 
@@ -133,6 +138,26 @@ class LocalDriver:
                 return Log(file.read(max(0, min(limit, size - start))), size)
         except ABSENT:
             return None
+
+    def work(self, job: Job, grant: GrantIssued) -> Work:
+        try:
+            # The job may have put a link or a pipe in its place.
+            path = self._site.exchange_folder(job, grant.grant) / PROGRESS
+            file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:
+                # Many jobs give their total only as they start.
+                ends = (0, max(0, os.fstat(file).st_size - _PROGRESS_BYTES))
+                return Work().after(b"\n".join(os.pread(file, _PROGRESS_BYTES, at) for at in ends))
+            finally:
+                os.close(file)
+        except OSError:
+            return Work()
+
+    def devices(self) -> Mapping[str, str]:
+        return self._health.devices
+
+    def utilisation(self) -> Mapping[str, int]:
+        return self._health.utilisation()
 
     def probe(self, command: Sequence[str], timeout: Duration) -> Standing:
         try:

@@ -61,6 +61,9 @@ class Site:
         name = job.name.removeprefix(f"{job.tenant}/")
         return self.isolation.jobs / _file_name(job.tenant) / _file_name(name) / "work"
 
+    def exchange_folder(self, job: Job, grant: int) -> Path:
+        return self.work_folder(job).with_name(f"run-{grant}")
+
     def errand(self, command: Sequence[str], timeout: Duration) -> Plan:
         """For a command of the operator's, with no GPU."""
         user = self.isolation.user_name
@@ -93,8 +96,7 @@ class Site:
 
     def run(self, order: Order, devices: Mapping[str, str]) -> Plan:
         grant, job, launch = order.grant, order.job, order.launch
-        work = self.work_folder(job)
-        exchange = work.with_name(f"run-{grant.grant}")
+        work, exchange = self.work_folder(job), self.exchange_folder(job, grant.grant)
         plan = self.check(job, launch, launch.command, 0)
         ours = {name: value for name, value in plan["env"].items() if name.startswith("TENURE_")}
         ours |= {"TENURE_WORKERS": str(len(job.workers)), "TENURE_NOTICE": str(exchange / NOTICE)}

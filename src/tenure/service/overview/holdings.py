@@ -1,0 +1,56 @@
+"""Who holds what, as of one instant. Nothing here changes after it is taken."""
+
+from datetime import datetime
+from typing import NamedTuple, TypedDict
+
+from tenure.allocator.records import size_of
+from tenure.client.wire.common import Provenance
+from tenure.engine.stages import Stage
+from tenure.model.events import GrantIssued, RunStarted
+from tenure.model.job import Job
+from tenure.model.time import Instant, to_datetime
+from tenure.service.leader import Leader
+
+
+class Stamp(TypedDict):
+    """What every `View` begins with."""
+
+    provenance: Provenance
+    at: datetime
+
+
+def stamp(leader: Leader) -> Stamp:
+    return Stamp(provenance=leader.records.provenance.value, at=to_datetime(leader.state.now))
+
+
+class Holding(NamedTuple):
+    job: Job
+    grant: GrantIssued
+    run: RunStarted | None
+    """None until the grant is used."""
+    stop_at: Instant | None
+    uuids: dict[str, tuple[str, ...]]
+
+    @property
+    def terms(self) -> RunStarted | GrantIssued:
+        """A promotion changes a run's class and reservation, and not its grant's."""
+        return self.run or self.grant
+
+    @property
+    def size(self) -> int:
+        """In `CARD` units."""
+        return self.job.gpus * size_of(self.grant.model)
+
+
+def holdings(leader: Leader, tenant: str | None = None) -> list[Holding]:
+    return [
+        Holding(
+            job.spec,
+            job.grant,
+            job.run if job.stage is Stage.RUNNING else None,
+            job.notice.stop_at if job.notice else None,
+            job.uuids,
+        )
+        for job in leader.state.jobs.values()
+        if job.grant and tenant in (None, job.spec.tenant)
+    ]

@@ -1,6 +1,6 @@
 """Where one job goes: without preemption first, then without fabric moves, then cheaply, then tightly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from heapq import merge
 from itertools import chain, islice
@@ -15,6 +15,7 @@ from tenure.allocator.layout import blocks_of
 from tenure.allocator.records import Heed, Hold, HostSet
 from tenure.allocator.seating import Attempt, Seating
 from tenure.allocator.victims import Harm, doom, harm, reprieve
+from tenure.model.job import Job
 from tenure.model.time import Instant
 
 DOMAINS_COMPARED: Final = 8
@@ -35,6 +36,7 @@ class Planner:
         self.seating, self.layout = seating, seating.layout
         self.capacity, self.journal = seating.capacity, seating.journal
         self.candidates = Candidates(seating)
+        self.consent: Callable[[Job, list[Job]], bool] = lambda claimant, victims: True
 
     def on_free_gpus(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
         scopes = self._scopes(attempt, free=True, settled=bool(homes))
@@ -51,6 +53,17 @@ class Planner:
         return self._in_scope(attempt, Scope(device, -1), hosts, None, free=True)
 
     def by_claiming(self, attempt: Attempt, seats: Seats = (), homes: dict[int, Bin] | None = None) -> bool:
+        """A plan that lacks consent fails, as if there were no room."""
+        mark = self.journal.mark()
+        if not self._claim(attempt, seats, homes):
+            return False
+        warned = [each.ticket.job for each in attempt.victims if not each.revocable]
+        if warned and not self.consent(attempt.hold.ticket.job, warned):
+            self._take_back(attempt, mark)
+            return False
+        return True
+
+    def _claim(self, attempt: Attempt, seats: Seats, homes: dict[int, Bin] | None) -> bool:
         if not attempt.hold.ticket.may_claim(self.capacity.now):
             return False
         scopes = self._scopes(attempt, free=False, settled=bool(homes))

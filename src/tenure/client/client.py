@@ -9,6 +9,7 @@ from tenure.client import wire
 from tenure.client.connection import Call
 from tenure.client.errors import ClientError
 from tenure.client.routes import SLOW, Routes, part
+from tenure.model.rails import ProposalState
 from tenure.model.statement import State
 
 UNDER_WAY: Final = ("waiting", "running")
@@ -226,3 +227,35 @@ class Client(Routes):
 
     def revoke_token(self, token_id: str, *, key: str | None = None) -> wire.Token:
         return self._change(wire.Token, "DELETE", f"/v1/tokens/{part(token_id)}", None, key)
+
+    # Models and their proposals.
+
+    def models(self) -> Iterator[wire.Model]:
+        return self._all(wire.Page[wire.Model], "/v1/models")
+
+    def set_rails(self, model: str, rails: wire.Rails, *, key: str | None = None) -> wire.Model:
+        return self._change(wire.Model, "PUT", f"/v1/models/{part(model)}/rails", rails, key)
+
+    def rails(self) -> wire.Model:
+        """A model's own."""
+        return self._get(wire.Model, "/v1/rails")
+
+    def propose(self, proposal: wire.ProposalRequest, *, key: str | None = None) -> wire.Proposal:
+        path = "/v1/proposals" if proposal.move else self._own("proposals")
+        return self._change(wire.Proposal, "POST", path, proposal, key)
+
+    def proposals(self, *states: ProposalState) -> Iterator[wire.Proposal]:
+        """Newest first."""
+        return self._all(wire.Page[wire.Proposal], self._seen("proposals"), state=states or None)
+
+    def proposal(self, proposal_id: str) -> wire.Proposal:
+        return self._get(wire.Proposal, self._seen("proposals", proposal_id))
+
+    def approve(self, proposal_id: str, approval: wire.Approval, *, key: str | None = None) -> wire.Proposal:
+        """One that may no longer be carried out is an answer, in state `stopped`."""
+        path = self._seen("proposals", proposal_id, "approval")
+        return self._change(wire.Proposal, "POST", path, approval, key)
+
+    def reject(self, proposal_id: str, rejection: wire.Rejection, *, key: str | None = None) -> wire.Proposal:
+        path = self._seen("proposals", proposal_id, "rejection")
+        return self._change(wire.Proposal, "POST", path, rejection, key)

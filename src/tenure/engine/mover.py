@@ -1,7 +1,7 @@
 """Stages `reassign` and `ready` on one fabric: one effect at a time, each sent on a fresh look."""
 
 from collections.abc import Callable, Iterator
-from typing import Final
+from typing import Final, NamedTuple
 
 from tenure.allocator.allocator import Allocator
 from tenure.allocator.records import Phase
@@ -25,6 +25,14 @@ def allowance(usual: Duration) -> Duration:
     return 2 * usual + LOOK_EVERY
 
 
+class Errand(NamedTuple):
+    """Leave for one effect that takes an idle GPU towards a host, while no job needs the fabric."""
+
+    gpu: str
+    host: str
+    expires: Instant
+
+
 class Mover:
     def __init__(
         self,
@@ -41,6 +49,7 @@ class Mover:
         self.jobs: dict[JobState, None] = {}
         """Those with a grant that names a GPU of this fabric, until their hosts are ready."""
         self.ready: set[JobState] = set()
+        self.errand: Errand | None = None
         self.wants_look = True
         self._look = self.state.epoch << 64 | self.state.revision << 32
         self._asked: Instant = -FOREVER
@@ -51,6 +60,10 @@ class Mover:
     def take_on(self, job: JobState) -> None:
         self.jobs[job] = None
         self.ready.discard(job)
+        self.look_afresh()
+
+    def take_errand(self, errand: Errand) -> None:
+        self.errand = errand
         self.look_afresh()
 
     def look_afresh(self) -> None:
@@ -137,6 +150,27 @@ class Mover:
                 return f"{host} is closed"
         return None
 
+    def why_not_shift(self, gpu: str, host: str) -> str | None:
+        """Of a move that no job has asked for."""
+        card, attached = self.switch.cards[gpu], self.known.attached
+        if gpu in self.known.quarantined:
+            return f"{gpu} is quarantined"
+        if self.known.qualifying:
+            return f"a qualification is under way on {self.fabric.name}"
+        if objection := self._why_not_move(gpu, host):
+            return objection
+        if host in self.allocator.hardware.closed:
+            return f"{host} is closed"
+        if card.holder or card.claimant:
+            return f"{gpu} is granted to a job"
+        if card.anchored or not self.switch.has_time:
+            return "a reservation could not afford the move"
+        if not card.movable:
+            return f"{gpu} is out of use"
+        if sum(at == host for at in attached.values()) >= self.fabric.slots.get(host, 0):
+            return f"{host} has no free slot"
+        return None
+
     def _await_readiness(self, job: JobState, view: FabricView) -> None:
         now, unready = self.state.now, []
         for gpu, host in self._wanted(job):
@@ -170,6 +204,8 @@ class Mover:
             elif self._held_back:
                 self.wants_look = True
             self._held_back = False
+        elif self.errand and view and not (self.known.effect or self.jobs or self.switch.promised()):
+            self._run_errand(self.errand, view)
         now = self.state.now
         if (self.wants_look and not self._awaited) or min(self.next_look(), self._due_for_jobs()) <= now:
             self._look += 1
@@ -207,13 +243,23 @@ class Mover:
             if not in_the_way:
                 return
             gpu = min(in_the_way, key=lambda name: self.switch.cards[name].holder is not None)
-        if source := attached[gpu]:
+        self._send_towards(gpu, host, view, job.spec.name)
+
+    def _run_errand(self, errand: Errand, view: FabricView) -> None:
+        gpu, host, expires = errand
+        if self.state.now < expires and host in view.hosts and not self.why_not_shift(gpu, host):
+            self._send_towards(gpu, host, view, "")
+        if self.known.effect:
+            self.errand = None
+
+    def _send_towards(self, gpu: str, host: str, view: FabricView, job: str) -> None:
+        if source := self.known.attached[gpu]:
             report = view.hosts.get(source)
             idle_there = report and not report.crowded and gpu in report.present - report.busy
             if idle_there and not self._why_not_move(gpu, None):
-                self.send("detach", gpu, source, job.spec.name)
+                self.send("detach", gpu, source, job)
         elif not self._why_not_move(gpu, host):
-            self.send("attach", gpu, host, job.spec.name)
+            self.send("attach", gpu, host, job)
 
     def send(self, kind: EffectKind, gpu: str, host: str, job: str = "") -> e.EffectIntended:
         state, timing = self.state, self.fabric.timing

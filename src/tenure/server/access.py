@@ -12,6 +12,7 @@ import cedarpy
 
 from tenure.formats.text import read_text
 from tenure.model.errors import InputError, Problem
+from tenure.model.rails import ACTIONS
 from tenure.server.identity import Identity
 from tenure.server.problems import ProblemError
 
@@ -20,6 +21,9 @@ Context: TypeAlias = Mapping[str, str | int | None]
 
 _RULES: Final = files("tenure.server") / "rules"
 
+_OF_MODELS: Final = ("propose", "read_rails")
+"""Only a model has these, and no rule bears on them."""
+
 log = logging.getLogger(__name__)
 
 
@@ -27,8 +31,18 @@ def check_wall(who: Identity, tenant: str | None) -> None:
     """Out of reach of any rule. It looks nothing up, so its answer cannot tell whether a tenant exists."""
     if who.role == "host":
         raise ProblemError(403, "forbidden", "the role host only reports for its own host")
+    if who.role == "model":
+        raise ProblemError(403, "forbidden", "a model only reads, quotes and proposes")
     if not who.sees_all and (tenant is None or tenant != who.tenant):
         raise ProblemError(403, "forbidden", f"the role {who.role} reaches only its own tenant's routes")
+
+
+def _check_beyond_rules(who: Identity, action: str, tenant: str | None) -> None:
+    check_wall(who, tenant)
+    if action in _OF_MODELS:
+        raise ProblemError(403, "forbidden", f"only a model has the action `{action}`")
+    if action == "approve" and who.source == "kubernetes":
+        raise ProblemError(403, "forbidden", "a proposal waits for a person, and a service account is none")
 
 
 class Access:
@@ -46,24 +60,28 @@ class Access:
             if (who.role, who.name) != ("host", context.get("host")):
                 raise ProblemError(403, "forbidden", "only a host's own token reports for it")
             return
-        check_wall(who, tenant)
+        _check_beyond_rules(who, action, tenant)
         if objection := self._objection(who, action, tenant, tuple(context.items())):
             raise ProblemError(403, "forbidden", objection)
+
+    def against_model(self, who: Identity, action: str, tenant: str | None, context: Context) -> str | None:
+        """Of what its rails allow. So a site's rules can only narrow them."""
+        ruled = action in (*ACTIONS, "read_proposals")
+        return self._objection(who, action, tenant, tuple(context.items())) if ruled else None
+
+    def may(self, who: Identity, action: str, tenant: str | None) -> bool:
+        """A guess, for menus: it knows nothing of the request."""
+        try:
+            _check_beyond_rules(who, action, tenant)
+        except ProblemError:
+            return False
+        request, entities = _question(who, action, tenant, ())
+        return action != "report" and cedarpy.is_authorized(request, self._rules, entities).allowed
 
     def _evaluate(
         self, who: Identity, action: str, tenant: str | None, context: tuple[tuple[str, Any], ...]
     ) -> str | None:
-        user = _uid("User", who.name)
-        attributes: dict[str, Any] = {"name": who.name, "source": who.source}
-        if who.tenant is not None:
-            attributes["tenant"] = {"__entity": _uid("Tenant", who.tenant)}
-        request = {
-            "principal": user,
-            "action": _uid("Action", action),
-            "resource": _uid("Pool", "pool") if tenant is None else _uid("Tenant", tenant),
-            "context": {name: value for name, value in context if value is not None},
-        }
-        entities = [{"uid": user, "attrs": attributes, "parents": [_uid("Role", who.role)]}]
+        request, entities = _question(who, action, tenant, context)
         result = cedarpy.is_authorized(request, self._rules, entities, self._schema)
         # Cedar skips a rule that fails, even a `forbid`, and may then allow.
         if errors := result.diagnostics.errors:
@@ -83,6 +101,22 @@ class Access:
                 yield line, re.sub(r"for policy `\w+`, ", "", error.error)
             if not errors and cedarpy.PolicySet.from_str(rule).templates():
                 yield line, "a template would never apply: name the principal and the resource"
+
+
+def _question(
+    who: Identity, action: str, tenant: str | None, context: tuple[tuple[str, Any], ...]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    user = _uid("User", who.name)
+    attributes: dict[str, Any] = {"name": who.name, "source": who.source}
+    if who.tenant is not None:
+        attributes["tenant"] = {"__entity": _uid("Tenant", who.tenant)}
+    request = {
+        "principal": user,
+        "action": _uid("Action", action),
+        "resource": _uid("Pool", "pool") if tenant is None else _uid("Tenant", tenant),
+        "context": {name: value for name, value in context if value is not None},
+    }
+    return request, [{"uid": user, "attrs": attributes, "parents": [_uid("Role", who.role)]}]
 
 
 def _rules(text: str) -> Iterator[tuple[int, str]]:

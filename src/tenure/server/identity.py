@@ -10,7 +10,9 @@ class Identity(NamedTuple):
     name: str
     role: str
     tenant: str | None
-    source: Literal["token", "oidc"] = "token"
+    source: Literal["token", "oidc", "kubernetes"] = "token"
+    token: str = ""
+    """The id of a model's token, by which the leader knows it."""
 
     @property
     def sees_all(self) -> bool:

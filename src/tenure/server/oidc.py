@@ -10,6 +10,7 @@ import jwt
 from tenure.client import wire
 from tenure.formats.spelling import SpellingError
 from tenure.formats.values import parse_name
+from tenure.model.rails import is_model_name
 from tenure.server.identity import TENANT_ROLES, Identity
 from tenure.server.issuer import Issuer
 from tenure.server.options import Oidc
@@ -19,8 +20,8 @@ from tenure.server.problems import unauthenticated
 ALGORITHMS: Final = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 CLOCK_SKEW_S: Final = 30
 
-# Whoever assigns roles at the issuer must not be able to speak for a host.
-_ROLES: Final = tuple(role for role in get_args(wire.Role) if role != "host")
+# Whoever assigns roles at the issuer must not be able to speak for a host, or for a model.
+_ROLES: Final = tuple(role for role in get_args(wire.Role) if role not in ("host", "model"))
 
 
 class OidcTokens:
@@ -33,6 +34,8 @@ class OidcTokens:
         except (jwt.PyJWTError, OverflowError, RecursionError, TypeError) as error:
             raise unauthenticated(f"the OIDC token is not valid: {error}") from None
         name = _one(claims, self._settings.name_claim, "name")
+        if is_model_name(name):
+            raise unauthenticated("a name that begins `model:` is a model's, and no issuer speaks for one")
         role = _one(claims, self._settings.role_claim, f"of {', '.join(_ROLES)}", _ROLES)
         tenant = _one(claims, self._settings.tenant_claim, "tenant") if role in TENANT_ROLES else None
         return Identity(name, role, tenant, "oidc")

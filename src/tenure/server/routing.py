@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from tenure.server import models
 from tenure.server.access import Context, check_wall
 from tenure.server.call import Call
 from tenure.server.gate import PUBLIC, Visit
@@ -29,7 +30,7 @@ _NAMED_TO_RULES: Final = ("host", "prerequisite")
 @dataclass(frozen=True)
 class Rule:
     action: str | None
-    """In the Cedar schema, but for `report`. None lets in whoever passed the gate."""
+    """In the Cedar schema, but for `report` and a model's own. None lets in whoever passed the gate."""
     context: Callable[[Any], Context] | None = None
     """What the access rules learn from the body. They then wait until it has been read and validated."""
     status: int = 200
@@ -65,7 +66,10 @@ class Route(APIRoute):
         visit: Visit = scope["tenure"]
         visit.operation, site, who, rule = self.name, visit.site, visit.who, self.rule
         named = scope["path_params"] = {key: unquote(text) for key, text in scope["path_params"].items()}
-        if rule.action:
+        if who and who.role == "model":
+            await self._need_a_leader(visit)
+            await models.admit(site, who, rule.action or self.name, named.get("tenant"))
+        elif rule.action:
             if who is None:
                 raise RuntimeError(f"{self.path} is public, and yet needs an action")
             if rule.context:
@@ -73,16 +77,21 @@ class Route(APIRoute):
             else:
                 context = {key: named[key] for key in _NAMED_TO_RULES if key in named}
                 site.access.check(who, rule.action, named.get("tenant"), context)
-        if self.needs_leader and not site.service.leads:
-            try:
-                await site.service.status()
-            except UnavailableError as error:
-                raise standby(naming_the_leader(error)) from None
+        if self.needs_leader:
+            await self._need_a_leader(visit)
         visit.changes = self.changes
         if who and rule.slot:
             with site.slots[rule.slot].holding(who.account):
                 return await super().handle(scope, receive, send)
         return await super().handle(scope, receive, send)
+
+    @staticmethod
+    async def _need_a_leader(visit: Visit) -> None:
+        if not visit.site.service.leads:
+            try:
+                await visit.site.service.status()
+            except UnavailableError as error:
+                raise standby(naming_the_leader(error)) from None
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()

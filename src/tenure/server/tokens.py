@@ -15,6 +15,7 @@ from tenure.formats.times import parse_duration
 from tenure.formats.values import parse_name
 from tenure.ledger import Ledger
 from tenure.ledger.rows import TokenRow
+from tenure.model.rails import MODEL_PREFIX, is_model_name, model_name
 from tenure.model.time import (
     DAY,
     SECOND,
@@ -57,14 +58,29 @@ class Tokens:
 
     def issue(self, request: wire.TokenRequest, by: str, key: str | None = None) -> wire.NewToken:
         """The caller sees to it that the tenant exists. `key` is an idempotency key."""
+        return self.add(*self.draft(request, by, key))
+
+    def draft(self, request: wire.TokenRequest, by: str, key: str | None) -> tuple[TokenRow, str]:
+        """A token and its secret, which are worth nothing until they are added."""
         if (request.role in TENANT_ROLES) != (request.tenant is not None):
             needs = "needs one" if request.tenant is None else "belongs to no tenant, so give none"
             raise RejectedError("invalid", "invalid", f"tenant: the role {request.role} {needs}")
-        holder = Identity(_read("principal", parse_name, request.principal), request.role, request.tenant)
+        if (request.role == "model") != (request.rails is not None):
+            needs = "needs them" if request.rails is None else "has none"
+            raise RejectedError("invalid", "invalid", f"rails: the role {request.role} {needs}")
+        name = _read("principal", parse_name, request.principal)
+        if request.role != "model" and is_model_name(name):
+            raise RejectedError(
+                "invalid", "invalid", f"principal: only a model's name begins `{MODEL_PREFIX}`"
+            )
+        holder = Identity(model_name(name) if request.rails else name, request.role, request.tenant)
         row, secret = self._made(holder, _lifetime(request.expires_in), by, key)
         if key and self._ledger.token(row.id):
             cause = f"this key has issued token {row.id}, whose secret was not kept: revoke it and ask anew"
             raise RejectedError("conflict", "already_issued", cause)
+        return row, secret
+
+    def add(self, row: TokenRow, secret: str) -> wire.NewToken:
         self._ledger.add_token(row)
         self._seen[row.id] = row, row.created
         return wire.NewToken(**dict(_shown(row)), secret=secret)
@@ -93,7 +109,7 @@ class Tokens:
             raise unauthenticated(f"token {row.id} was revoked")
         if row.expires <= self._clock():
             raise unauthenticated(f"token {row.id} expired at {format_instant(row.expires)}")
-        return Identity(row.principal, row.role, row.tenant)
+        return Identity(row.principal, row.role, row.tenant, token=row.id if row.role == "model" else "")
 
     async def _row(self, token_id: str) -> TokenRow | None:
         if (seen := self._seen.get(token_id)) and 0 <= self._clock() - seen[1] < CACHED_FOR:

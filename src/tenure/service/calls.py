@@ -13,6 +13,8 @@ class Caller(NamedTuple):
     """An idempotency key, made unique to this caller."""
     fingerprint: str = ""
     """Of the request that the key came with."""
+    token: str = ""
+    """The id of a model's token. Nobody else has one here."""
 
 
 class RejectedError(Exception):

@@ -13,6 +13,7 @@ from tenure.service import stored
 from tenure.service.accounts import Account
 from tenure.service.calls import RejectedError
 from tenure.service.names import tenant_of
+from tenure.service.rails.register import Register
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL, amended
 from tenure.terms.eligibility import Site
 
@@ -26,6 +27,7 @@ class Records:
         self.size = 0
         self.opened: e.Opened | None = None
         self.closed: list[e.PeriodClosed] = []
+        self.rails = Register()
         self._site = self.state.site
 
     @property
@@ -60,6 +62,7 @@ class Records:
 
     def _add(self, event: e.Event, batch: Batch | None) -> None:
         self.whole.record(event)
+        self.rails.apply(event, self._site)
         self.size += 1
         old = self._site
         for account in self._concerned(event, batch):

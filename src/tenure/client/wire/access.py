@@ -11,6 +11,7 @@ from tenure.client.wire.common import (
     Role,
     Word,
 )
+from tenure.client.wire.rails import Rails
 
 
 class Principal(Answer):
@@ -25,6 +26,7 @@ class TokenRequest(Request):
     role: Role
     tenant: Word | None = Field(default=None, description="Needed for a tenant or an acceptor.")
     expires_in: Word = "90d"
+    rails: Rails | None = Field(default=None, description="Needed for a model, whose name gains `model:`.")
 
 
 class Token(Answer):

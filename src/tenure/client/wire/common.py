@@ -12,7 +12,7 @@ Sentence = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00
 Argument = Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,199}$")]
 Count = Annotated[StrictInt, Field(ge=1, le=1024)]
-Role = Literal["operator", "tenant", "acceptor", "auditor", "host"]
+Role = Literal["operator", "tenant", "acceptor", "auditor", "host", "model"]
 Provenance = Literal["simulated", "emulated", "measured"]
 Standing = Literal["holds", "failed", "unverifiable"]
 

@@ -19,8 +19,8 @@ class Rails(Request):
     """What is not listed is not allowed."""
 
     actions: list[Action] = Field(min_length=1, max_length=100)
-    tenants: _Names = []
-    classes: _Names = []
+    tenants: _Names = Field(default=[])
+    classes: _Names = Field(default=[])
     data: _Names = Field(default=[], description="Work that names no data class needs none.")
     gpus: _Cap = Field(default=0, description="At once, in jobs and reservations that are not over.")
     spend: Decimal = Field(default=Decimal(0), ge=0, le=10**12, decimal_places=4, description="In all.")
@@ -135,7 +135,10 @@ class Proposal(Answer):
 
 class Approval(Request):
     digest: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-    valid_for: Word = Field(default="1h", description="What has not started by then is stopped. At most 7d.")
+    valid_for: Word | None = Field(
+        default=None,
+        description="The time that it has to start. At most 7d; by default, 1h past its predicted start.",
+    )
 
 
 class Rejection(Request):

@@ -5,11 +5,12 @@ from fastapi import Path
 
 from tenure.client import wire
 from tenure.formats.spelling import quoted
-from tenure.server import context
+from tenure.server import context, models
 from tenure.server.call import Call
 from tenure.server.paging import PAGE, After, Limit, page
 from tenure.server.routing import Routes, Rule
 from tenure.service.calls import RejectedError
+from tenure.service.rails import desk
 
 routes = Routes("access")
 
@@ -34,12 +35,16 @@ async def issue_token(call: Call, body: wire.TokenRequest) -> wire.NewToken:
         raise RejectedError("invalid", "invalid", f"tenant: the contract has no tenant {quoted(body.tenant)}")
     if body.role == "host" and all(each.name != body.principal for each in await call.service.hosts()):
         raise RejectedError("invalid", "invalid", f"principal: the pool has no host {quoted(body.principal)}")
-    token = await asyncio.to_thread(call.site.tokens.issue, body, call.who.name, call.caller.key)
+    row, secret = await asyncio.to_thread(call.site.tokens.draft, body, call.who.name, call.caller.key)
+    if body.rails:
+        await models.make(call, row, body.rails)
+    token = await asyncio.to_thread(call.site.tokens.add, row, secret)
     call.note(issued=token.model_dump(include={"id", "principal", "role", "tenant"}))
     return token
 
 
 @routes.on("DELETE", "/v1/tokens/{id}", Rule("revoke_token"))
 async def revoke_token(call: Call, id: Annotated[str, Path(pattern="^[0-9a-f]{16}$")]) -> wire.Token:
-    """It stops working at once, and its streams end."""
+    """It stops working at once, and its streams end. A model is revoked with its token."""
+    await desk.revoke(call.service, call.who.name, id)
     return await asyncio.to_thread(call.site.tokens.revoke, id)

@@ -31,9 +31,13 @@ async def list_events(call: Call, after: Seen = -1, limit: Limit = PAGE) -> wire
     "GET", f"{EITHER}/events/stream", Rule("read_evidence", slot="stream", gives=("text/event-stream",))
 )
 async def stream_events(
-    call: Call, after: Seen = -1, last_event_id: Annotated[int | None, Header(ge=-1, le=_LAST)] = None
+    call: Call,
+    after: Seen = -1,
+    new: Annotated[bool, Query(description="Only events from now on. It overrides `after`.")] = False,
+    last_event_id: Annotated[int | None, Header(ge=-1, le=_LAST)] = None,
 ) -> Response:
-    """Server-sent events: `id` is the number and `data` an Event. Last-Event-ID overrides `after`."""
+    """Server-sent events: `id` is the number and `data` an Event. Last-Event-ID overrides the query."""
+    after = call.service.size(call.tenant) - 1 if new else after
     start = (after if last_event_id is None else last_event_id) + 1
     await call.service.events(call.tenant, start, 1)  # An unknown tenant is refused while there is time to.
     headers = {"X-Accel-Buffering": "no"}

@@ -12,7 +12,8 @@ permit (
   action in [
     Action::"submit", Action::"cancel", Action::"quote", Action::"reserve",
     Action::"read_jobs", Action::"read_logs", Action::"read_reservations",
-    Action::"read_invoices", Action::"read_terms", Action::"read_evidence"
+    Action::"read_invoices", Action::"read_terms", Action::"read_evidence",
+    Action::"read_proposals", Action::"approve"
   ],
   resource is Tenant
 );
@@ -29,7 +30,12 @@ permit (
   principal in Role::"auditor",
   action in [
     Action::"read_jobs", Action::"read_reservations", Action::"read_invoices", Action::"read_terms",
-    Action::"read_evidence", Action::"read_pool", Action::"read_metrics", Action::"quote"
+    Action::"read_evidence", Action::"read_pool", Action::"read_metrics", Action::"quote",
+    Action::"read_proposals", Action::"read_models"
   ],
   resource
 );
+
+// Rules are asked only about what a model's rails allow, so a site can narrow those and never widen them.
+@id("model")
+permit (principal in Role::"model", action, resource);

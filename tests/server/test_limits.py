@@ -81,7 +81,9 @@ def test_behind_a_proxy_strangers_are_told_apart_by_its_word(start):
         "2001:db8::2%eth0": 429,
         "no:address": 401,
     }
-    assert {each: stranger.get("/", headers={"X-Forwarded-For": each}).status_code for each in said} == said
+    assert {
+        each: stranger.get("/v1/whoami", headers={"X-Forwarded-For": each}).status_code for each in said
+    } == said
 
 
 def test_a_body_is_limited_however_it_is_sent_and_terms_may_be_larger(start):

@@ -23,6 +23,7 @@ from tenure.server.routes import (
     progress,
     proposals,
     reservations,
+    session,
     terms,
 )
 from tenure.server.site import Site
@@ -42,6 +43,7 @@ ROUTES: Final = [
         overview,
         evidence,
         access,
+        session,
         health,
     )
     for route in topic.routes

@@ -59,19 +59,22 @@ class Call(Request):
         headers = self.visit.headers
         if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
             raise ProblemError(415, "not_json", "send a JSON body, with `Content-Type: application/json`")
-        if int(headers.get(b"content-length", 0)) > limit:
+        self._raw = await self.receive_up_to(limit)
+        try:
+            # Unlike the standard parser, it refuses lone surrogates, and nesting without end.
+            self._document = from_json(self._raw, allow_inf_nan=False, cache_strings="keys")
+        except ValueError as error:
+            raise ProblemError(400, "malformed", f"the body is not valid JSON: {error}") from None
+
+    async def receive_up_to(self, limit: int) -> bytes:
+        if int(self.visit.headers.get(b"content-length", 0)) > limit:
             raise _too_large(limit)
         body = bytearray()
         async for part in self.stream():
             body += part
             if len(body) > limit:
                 raise _too_large(limit)
-        self._raw = bytes(body)
-        try:
-            # Unlike the standard parser, it refuses lone surrogates, and nesting without end.
-            self._document = from_json(self._raw, allow_inf_nan=False, cache_strings="keys")
-        except ValueError as error:
-            raise ProblemError(400, "malformed", f"the body is not valid JSON: {error}") from None
+        return bytes(body)
 
     async def body(self) -> bytes:
         return self._raw

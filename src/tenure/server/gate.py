@@ -9,13 +9,16 @@ from typing import Any, Final
 from urllib.parse import unquote
 
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tenure.ledger.rows import LedgerUnavailableError
+from tenure.server import pages, sessions
+from tenure.server.cluster_tokens import POD, PROGRESS
 from tenure.server.identity import Identity
 from tenure.server.problems import ProblemError, expected, headers_too_large, standby, unauthenticated
 from tenure.server.site import Site
-from tenure.server.tokens import PREFIX, SECRET
+from tenure.server.tokens import SECRET
 
 PROBES: Final = frozenset({"/healthz", "/readyz"})
 """Never limited: a flood must not make a healthy server look dead."""
@@ -37,12 +40,20 @@ class Visit:
     site: Site
     headers: dict[bytes, bytes]
     bearer: str = ""
+    session: sessions.Session | None = None
+    """If the bearer token came in a cookie."""
     who: Identity | None = None
     operation: str = "none"
     changes: bool = False
     status: int | None = None
     noted: dict[str, Any] = field(default_factory=dict)
     """For its line in the log."""
+
+    async def identify(self) -> Identity:
+        """An answer that lasts asks again as it goes."""
+        if self.session:
+            await self.site.sessions.check(self.session)
+        return await self.site.identify(self.bearer)
 
 
 class Gate:
@@ -58,13 +69,14 @@ class Gate:
         async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":
                 visit.status = message["status"]
-                message["headers"] = [*message["headers"], *_SAFE_HEADERS]
+                own = dict(message["headers"])
+                message["headers"] = [*message["headers"], *(h for h in _SAFE_HEADERS if h[0] not in own)]
                 self._record(scope, visit, message["status"], time.perf_counter() - began)
             await send(message)
 
         try:
-            await self._admit(scope, visit)
-            await self._app(scope, receive, answer)
+            app = await self._admit(scope, visit)
+            await app(scope, receive, answer)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -78,7 +90,8 @@ class Gate:
                 visit.noted["cause"] = problem.causes[0][:500]
             await problem.response()(scope, receive, answer)
 
-    async def _admit(self, scope: Scope, visit: Visit) -> None:
+    async def _admit(self, scope: Scope, visit: Visit) -> ASGIApp:
+        """Gives what is to answer."""
         path, query = scope["raw_path"], scope["query_string"]
         size = len(path) + len(query) + sum(len(name) + len(value) + 4 for name, value in scope["headers"])
         if size > (limit := self._site.options.limits.header_bytes):
@@ -87,27 +100,51 @@ class Gate:
             # A name may hold a slash, so that stays escaped until a route has been found.
             parts = (unquote(part) for part in path.split(b"/"))
             scope["path"] = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+        if pages.is_page(scope["path"]):
+            # One page is dozens of files, which is more than a stranger may ask for.
+            self._site.rate.take(self._network(scope, visit))
+            visit.operation = "get_page"
+            return pages.page(scope["method"], scope["path"], visit.headers)
         if scope["path"] not in PUBLIC:
-            visit.who = await self._authenticate(scope, visit)
-            self._site.rate.take(visit.who.account)
+            try:
+                visit.who = await self._authenticate(scope, visit)
+            except ProblemError as problem:
+                # A browser shows every 401 as a fault, and being signed out is none.
+                if problem.status in (401, 403) and (scope["method"], scope["path"]) == (
+                    "GET",
+                    sessions.PATH,
+                ):
+                    return Response(status_code=204)
+                raise
+            self._check(scope, visit, visit.who)
         elif scope["path"] not in PROBES:
             self._site.stranger_rate.take(self._network(scope, visit))
         if b"%00" in path or b"%00" in query:
             raise ProblemError(400, "malformed", "the URL holds a NUL byte")
+        return self._app
+
+    def _check(self, scope: Scope, visit: Visit, who: Identity) -> None:
+        if visit.session and scope["method"] != "GET":
+            sessions.check_sender(visit.session, visit.headers)
+        (self._site.pod_rate if who.role == POD else self._site.rate).take(who.account)
+        if who.role == POD and scope["path"] != PROGRESS:
+            raise ProblemError(403, "forbidden", f"a progress token is good only for POST {PROGRESS}")
 
     async def _authenticate(self, scope: Scope, visit: Visit) -> Identity:
         scheme, _, bearer = visit.headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         visit.bearer = bearer = bearer.strip()
         site = self._site
-        if bearer.startswith(PREFIX) and not site.tokens.is_familiar(bearer):
-            # Each guess would cost a read of the database.
+        if site.is_costly(bearer):
             site.stranger_rate.check(self._network(scope, visit))
         try:
-            if scheme.lower() != "bearer" or not bearer:
+            if not scheme and (session := await site.sessions.presented(visit.headers)):
+                visit.session, visit.bearer = session, session.bearer
+            elif scheme.lower() != "bearer" or not bearer:
                 raise unauthenticated("send a token, as `Authorization: Bearer TOKEN`")
-            return await site.identify(bearer)
-        except ProblemError:
-            site.stranger_rate.take(self._network(scope, visit))
+            return await visit.identify()
+        except ProblemError as problem:
+            if problem.status < 500:
+                site.stranger_rate.take(self._network(scope, visit))
             raise
         except LedgerUnavailableError:
             raise standby("the ledger is out of reach, so the token cannot be checked") from None
@@ -138,6 +175,7 @@ class Gate:
             "role": who and who.role,
             "tenant": who and who.tenant,
             "token": token and token[1],
+            **({"session": visit.session.id[:8]} if visit.session else {}),
             "address": self._address(scope, visit),
             "operation": visit.operation,
             "method": scope["method"],

@@ -7,6 +7,7 @@ from typing import Any, Final
 from fastapi.openapi.utils import get_openapi
 
 from tenure.client import wire
+from tenure.server import sessions
 from tenure.server.call import KEY_PATTERN
 from tenure.server.gate import PROBES, PUBLIC
 from tenure.server.problems import MEDIA_TYPE
@@ -35,6 +36,12 @@ _KEY: Final = {
     "description": "The same request under the same key takes effect once.",
     "schema": {"type": "string", "pattern": KEY_PATTERN},
 }
+_COOKIE: Final = {
+    "type": "apiKey",
+    "in": "cookie",
+    "name": "__Host-tenure",
+    "description": f"From POST {sessions.PATH}. Without TLS its name is `tenure`.",
+}
 
 
 def document(routes: Sequence[Route]) -> dict[str, Any]:
@@ -43,10 +50,11 @@ def document(routes: Sequence[Route]) -> dict[str, Any]:
     for unused in ("HTTPValidationError", "ValidationError"):
         del components["schemas"][unused]
     components["schemas"]["Problem"] = wire.Problem.model_json_schema()
-    components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+    components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}, "session": _COOKIE}
     components["responses"] = {str(status): _error(status) for status in _MEANINGS}
     for route in routes:
         _complete(whole["paths"][route.path][route.method.lower()], route)
+    whole["paths"][sessions.PATH]["get"]["responses"]["204"] = {"description": "There is no session."}
     return whole
 
 
@@ -56,7 +64,7 @@ def _complete(operation: dict[str, Any], route: Route) -> None:
         parameters.insert(0, _TENANT)
     if route.changes:
         parameters.append(_KEY)
-    operation["security"] = [] if route.path in PUBLIC else [{"bearer": []}]
+    operation["security"] = [] if route.path in PUBLIC else [{"bearer": []}, {"session": []}]
     if route.rule.action:
         operation["x-action"] = route.rule.action
     success = operation["responses"][str(route.rule.status)]

@@ -14,6 +14,8 @@ class Limits:
     """Requests a second for each principal. 0 is no limit."""
     stranger_rate: float = 20
     """Requests a second without a valid token, for each address. 0 is no limit."""
+    pod_rate: float = 20
+    """Reports of progress a second, for each pod."""
     body_bytes: int = 1 << 20
     terms_bytes: int = 32 << 20
     header_bytes: int = 32 << 10

@@ -23,7 +23,7 @@ async def follow(call: Call, start: int) -> AsyncIterator[str]:
             behind = service.size(call.tenant) > start
             events = await service.events(call.tenant, start, _BATCH) if behind else []
             # After the read, so that nothing committed since a revocation is sent.
-            await site.identify(call.visit.bearer)
+            await call.visit.identify()
             if site.closing:
                 raise unavailable("the server is stopping")
             if events:

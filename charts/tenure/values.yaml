@@ -56,6 +56,7 @@ tls:                      # one certificate, for the API and the webhook
 agent:
   enabled: false          # a privileged DaemonSet. With fabrics it runs in any case
   rescan: false
+  priorityClassName: system-node-critical
   nodeSelector: {}
   tolerations: [{operator: Exists}]
   driverRoot: /           # /run/nvidia/driver where the GPU Operator installs the driver

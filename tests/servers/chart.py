@@ -14,6 +14,14 @@ from tests.servers.process import wait_for
 CHART = Path(__file__).parents[2] / "charts" / "tenure"
 NAMESPACE = "tenure-system"
 REQUIRED = {"image": {"repository": "tenure"}, "database": {"secret": "ledger"}}
+EVERYTHING = {
+    "database": {"trial": {"enabled": True}},
+    "fabrics": {"rack": {"url": "https://127.0.0.1:1", "loginSecret": "director"}},
+    "fabricCaSecret": "director",
+    "topology": {"rack": "example.com/rack"},
+    "server": {"replicas": 2},
+    "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True, "tokenSecret": "metrics"},
+}
 WORKLOADS = {"Deployment", "DaemonSet", "StatefulSet"}
 
 

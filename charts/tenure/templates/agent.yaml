@@ -15,7 +15,7 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       hostPID: true
-      priorityClassName: system-node-critical
+      priorityClassName: {{ quote .Values.agent.priorityClassName }}
       nodeSelector: {{ toJson .Values.agent.nodeSelector }}
       tolerations: {{ toJson .Values.agent.tolerations }}
       {{- include "tenure.pullSecrets" . | nindent 6 }}

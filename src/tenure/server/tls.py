@@ -1,12 +1,16 @@
 """No token crosses a network in the clear."""
 
+import logging
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
 from tenure.server.options import Options
+
+log = logging.getLogger(__name__)
 
 
 def check_exposure(address: str, options: Options) -> None:
@@ -16,6 +20,31 @@ def check_exposure(address: str, options: Options) -> None:
 
 
 def tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
+    """A handshake uses the files as they then are, so a renewal needs no restart."""
+
+    def stamp() -> list[tuple[int, int]]:
+        with suppress(OSError):
+            found = [each.stat() for each in (certificate, key) if each]
+            return [(each.st_ino, each.st_ctime_ns) for each in found]
+        return []
+
+    def use_newest(connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
+        nonlocal newest, loaded
+        if (now := stamp()) != loaded:
+            loaded = now
+            try:
+                newest = _loaded(certificate, key)
+            except InputError as error:
+                log.warning("The certificate has changed, and the old one stays in use: %s", error)
+        connection.context = newest
+
+    loaded = stamp()
+    first = newest = _loaded(certificate, key)
+    first.sni_callback = use_newest
+    return first
+
+
+def _loaded(certificate: Path, key: Path | None) -> ssl.SSLContext:
     def no_password() -> NoReturn:
         # OpenSSL would ask at the terminal, and a service has none.
         remedy = "Store it without a password, readable by the server alone."

@@ -1,8 +1,10 @@
 """What a batch Job with a GPU template is given, so that a preemption costs it no retry."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from tenure.drivers.kubernetes import names
+from tenure.formats.kubernetes import dig
 from tenure.server.webhook.marks import PREFIX, check_marks
 from tenure.server.webhook.pods import Object, asks_for_gpus
 
@@ -20,7 +22,8 @@ def govern_job(job: Object) -> list[str]:
     template = spec["template"]
     if not asks_for_gpus(template["spec"]):
         return []
-    _copy_marks(job, template)
+    for mark in _marks(job):
+        _mark(template, *mark)
     warnings = check_marks(template.get("metadata", {}))
     if template["spec"].get("restartPolicy") != "Never":
         return [*warnings, f"{_COSTLY}: set restartPolicy to Never"]
@@ -32,17 +35,24 @@ def govern_job(job: Object) -> list[str]:
 
 def keep_job(job: Object, old: Object) -> list[str]:
     """What a Job was given is immutable, so applying its first manifest again must not take that away."""
-    _copy_marks(old["spec"]["template"], job["spec"]["template"])
+    for field, key, _ in _marks(job):
+        if (copied := dig(old, "spec", "template", "metadata", field, key)) is not None:
+            _mark(job["spec"]["template"], field, key, copied)
     if _rules(old["spec"])[:1] == [_RULE]:
         _put_rule_first(job["spec"])
     return []
 
 
-def _copy_marks(source: Object, template: Object) -> None:
+def _marks(job: Object) -> Iterator[tuple[str, str, str]]:
     for field in ("labels", "annotations"):
-        for key, value in source.get("metadata", {}).get(field, {}).items():
+        for key, value in job.get("metadata", {}).get(field, {}).items():
             if key.startswith(PREFIX):
-                template.setdefault("metadata", {}).setdefault(field, {}).setdefault(key, value)
+                yield field, key, value
+
+
+def _mark(template: Object, field: str, key: str, value: str) -> None:
+    """The template's own value wins."""
+    template.setdefault("metadata", {}).setdefault(field, {}).setdefault(key, value)
 
 
 def _rules(spec: Object) -> list[Object]:

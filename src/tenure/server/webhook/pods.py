@@ -11,6 +11,7 @@ from tenure.server.webhook.marks import check_marks, claims_of
 Object = dict[str, Any]
 
 _FOLDER: Final = "/var/run/tenure"
+_ROUTE: Final = "/v1/progress"
 _VOLUME: Final = "tenure-run"
 _NOTICE_FIELD: Final = {"fieldPath": f"metadata.annotations['{names.NOTICE}']"}
 _SOURCES: Final = [
@@ -24,6 +25,7 @@ class Settings:
     tolerate: tuple[str, ...] = ()
     """The keys of taints that every governed pod tolerates."""
     progress_url: str | None = None
+    """The server's address, as pods reach it."""
     progress_ca: str | None = None
     """PEM text."""
 
@@ -90,7 +92,7 @@ def _connect(spec: Object, settings: Settings) -> list[str]:
     """Gives each container what `tenure.progress` looks for."""
     variables = {"TENURE_NOTICE": f"{_FOLDER}/notice"}
     if settings.progress_url:
-        variables["TENURE_PROGRESS_URL"] = settings.progress_url
+        variables["TENURE_PROGRESS_URL"] = settings.progress_url.rstrip("/").removesuffix(_ROUTE) + _ROUTE
         variables["TENURE_PROGRESS_TOKEN"] = f"{_FOLDER}/token"
         if settings.progress_ca:
             variables["TENURE_PROGRESS_CA"] = settings.progress_ca

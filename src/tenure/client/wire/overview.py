@@ -61,7 +61,7 @@ class MapHost(Answer):
     fabric: str | None
     closed: str | None = Field(description="Why it takes no new work.")
     gpus: str = Field(description="A letter of `GpuState` for each fixed device. Pooled ones are apart.")
-    holders: list[int | None] = Field(description="For each letter, a place in the map's `holders`.")
+    holders: list[int | None] = Field(description="For each letter, a place in the map's `holders`, if any.")
     names: list[str] | None = Field(description="For each letter. Null if they are `HOST/0` and onwards.")
 
 
@@ -86,7 +86,7 @@ class PoolMap(View):
     """Reservations and other pods have a number of GPUs on a host, so which ones show that is arbitrary."""
 
     levels: list[str] = Field(description="Of the topology, widest first.")
-    counts: dict[str, int] = Field(description="Devices, by the name of their state in lower case.")
+    counts: dict[str, int] = Field(description="All the pool's devices, by their state's name in lower case.")
     hosts: list[MapHost] = Field(description="By domain.")
     fabrics: list[MapFabric]
     holders: list[Holder]
@@ -109,7 +109,9 @@ class Waiting(Answer):
 
 class Queue(Page[Waiting], View):
     total: int
-    estimated: datetime | None = Field(description="When the estimates were made. Null if none has been yet.")
+    estimated: datetime | None = Field(
+        description="When the estimates were made. None are while the pool has over 10,000 jobs: ask `why`."
+    )
     estimating: bool = Field(description="Newer ones are being made: ask again.")
 
 

@@ -1,7 +1,9 @@
 """One forecast for all who look at the queue. It is made behind their backs, and seldom if it is costly."""
 
 import asyncio
+import io
 import logging
+import pickle
 import time
 from collections.abc import Collection
 from datetime import datetime
@@ -13,11 +15,13 @@ from tenure.engine.state import State
 from tenure.model.time import to_datetime
 from tenure.service.calls import UnavailableError
 from tenure.service.forecast import first_starts
+from tenure.service.leader import Leader
 from tenure.service.names import qualified
 from tenure.service.overview.sharing import REST, Meter
 from tenure.service.service import Service
-from tenure.service.snapshots import twin
 
+MOST_JOBS: Final = 10_000
+"""With more that are not over, the copy would hold up the leader too long to be made again and again."""
 _FRESH_S: Final = 5
 _PATIENCE_S: Final = 0.5
 
@@ -61,8 +65,10 @@ class Estimates:
     async def _make(self) -> None:
         meter, names, self._wanted = Meter(self._service), self._wanted, set()
         try:
-            state = await meter.read(lambda leader: twin(leader.state))
-            self._last = await meter.aside(_forecast, state, names)
+            copy = await meter.read(_copy)
+            self._last = (
+                await meter.aside(_forecast, copy, names) if copy else Forecast(None, dict.fromkeys(names))
+            )
             self._fresh_until = time.monotonic() + max(_FRESH_S, REST * meter.seconds)
         except UnavailableError:
             pass
@@ -72,7 +78,20 @@ class Estimates:
             self._making, self._rests_until = None, time.monotonic() + REST * meter.seconds
 
 
-def _forecast(state: State, names: set[str]) -> Forecast:
+def _copy(leader: Leader) -> bytes | None:
+    state = leader.state
+    return pickle.dumps(state, pickle.HIGHEST_PROTOCOL) if len(state.jobs) <= MOST_JOBS else None
+
+
+class _Yielding(io.BytesIO):
+    """Unpickling lets other threads run only where it calls Python code, as it does here for each frame."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size)
+
+
+def _forecast(copy: bytes, names: set[str]) -> Forecast:
+    state: State = pickle.load(_Yielding(copy))
     made = to_datetime(state.now)
     starts = first_starts(Engine(state, state.now, on_a_copy=True), names)
     return Forecast(made, dict.fromkeys(names) | {name: to_datetime(run.at) for name, run in starts.items()})

@@ -11,6 +11,7 @@ from tenure.model.events import EffectIntended
 from tenure.model.pool import Fabric, Host
 from tenure.model.time import or_forever, to_datetime
 from tenure.report.unknowns import describe
+from tenure.service.calls import RejectedError
 from tenure.service.leader import Leader
 from tenure.service.names import short
 from tenure.service.overview.holdings import Holding, Stamp, holdings, stamp
@@ -90,6 +91,38 @@ def _closed(leader: Leader) -> Iterator[tuple[str, str]]:
 
 def draw(sight: Sight) -> PoolMap:
     return _Drawing(sight).finish()
+
+
+def without_holders(whole: PoolMap) -> PoolMap:
+    """They are most of its size."""
+    return _with_holders(whole, whole.hosts, whole.fabrics, {})
+
+
+def of_host(whole: PoolMap, name: str) -> PoolMap:
+    """With its fabric, and the holders of both."""
+    if not (host := next((each for each in whole.hosts if each.name == name), None)):
+        raise RejectedError("missing", "no_such_host", "the pool has no such host")
+    fabrics = [each for each in whole.fabrics if each.name == host.fabric]
+    holders = {*host.holders, *(gpu.holder for each in fabrics for gpu in each.gpus)}
+    kept = sorted(each for each in holders if each is not None)
+    return _with_holders(whole, [host], fabrics, {old: new for new, old in enumerate(kept)})
+
+
+def _with_holders(
+    whole: PoolMap, hosts: list[MapHost], fabrics: list[MapFabric], places: dict[int, int]
+) -> PoolMap:
+    def place(old: int | None) -> int | None:
+        return None if old is None else places.get(old)
+
+    def on_host(host: MapHost) -> MapHost:
+        return host.model_copy(update={"holders": list(map(place, host.holders)) if places else []})
+
+    def on_fabric(fabric: MapFabric) -> MapFabric:
+        gpus = [gpu.model_copy(update={"holder": place(gpu.holder)}) for gpu in fabric.gpus]
+        return fabric.model_copy(update={"gpus": gpus})
+
+    parts = {"hosts": list(map(on_host, hosts)), "fabrics": list(map(on_fabric, fabrics))}
+    return whole.model_copy(update=parts | {"holders": [whole.holders[old] for old in places]})
 
 
 class _Drawing:

@@ -26,11 +26,13 @@ class Views:
     async def overview(self) -> wire.Overview:
         return await self._shared.get(None, "overview", lambda meter: meter.read(site.overview))
 
-    async def map(self) -> wire.PoolMap:
+    async def map(self, host: str | None, *, holders: bool) -> wire.PoolMap:
         async def make(meter: Meter) -> wire.PoolMap:
             return await meter.aside(pool_map.draw, await meter.read(pool_map.look))
 
-        return await self._shared.get(None, "map", make)
+        drawn = await self._shared.get(None, "map", make)
+        drawn = drawn if host is None else pool_map.of_host(drawn, host)
+        return drawn if holders else await self._service.aside(lambda: pool_map.without_holders(drawn))
 
     async def closures(self) -> list[wire.Closure]:
         async def make(meter: Meter) -> list[wire.Closure]:

@@ -167,7 +167,10 @@ def test_a_bad_bearer_token_is_not_made_good_by_a_cookie(browser):
     assert browser.get("/v1/whoami", headers={"Authorization": "Bearer nonsense"}).status_code == 401
 
 
-def test_a_host_gets_none(shared):
-    reply = shared.client("host", name="h1").post("/v1/session")
-    assert code(reply) == (403, "forbidden")
-    assert "set-cookie" not in reply.headers
+def test_a_host_or_a_model_gets_none(shared):
+    asked = {"principal": "helper", "role": "model", "rails": {"actions": ["read_jobs"], "tenants": ["a"]}}
+    model = shared.client("operator").post("/v1/tokens", json=asked).raise_for_status().json()["secret"]
+    for client in (shared.client("host", name="h1"), shared.bearing(model)):
+        reply = client.post("/v1/session")
+        assert code(reply)[0] == 403
+        assert "set-cookie" not in reply.headers

@@ -1,4 +1,4 @@
-"""The options of `serve` that concern its API: TLS, OIDC, access rules and limits."""
+"""The options of `serve` that concern its API: TLS, OIDC, access rules, Prometheus and limits."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -38,6 +38,12 @@ def server_options(command: Command) -> Command:
         _claim("name", Oidc.name_claim),
         _claim("role", Oidc.role_claim),
         _claim("tenant", Oidc.tenant_claim),
+        click.option(
+            "--prometheus",
+            metavar="URL",
+            help="A Prometheus with DCGM's series, to show how busy GPUs are. "
+            "Any token goes in TENURE_PROMETHEUS_TOKEN.",
+        ),
         _count("--rate", Limits.rate, 0, "Requests a second for each principal; 0 for any."),
         _count("--stranger-rate", Limits.stranger_rate, 0, "The same for each address without a token."),
         _count("--max-heavy-calls", Limits.heavy_calls, 1, "Packets, quotes and such at once, a principal."),
@@ -59,6 +65,7 @@ def options_from(values: Mapping[str, Any]) -> Options:
     """Checks every file and URL, so that a mistake shows before the service starts."""
     from tenure.server.access import Access
     from tenure.server.tls import tls_context
+    from tenure.service.overview.dcgm import Dcgm
 
     if values["tls_key"] and not values["tls_cert"]:
         raise click.UsageError("--tls-key needs --tls-cert.")
@@ -68,12 +75,15 @@ def options_from(values: Mapping[str, Any]) -> Options:
         tls_context(values["tls_cert"], values["tls_key"])
     if values["access_rules"]:
         Access(values["access_rules"])
+    if values["prometheus"] is not None:
+        Dcgm(values["prometheus"]).close()
     return Options(
         tls_cert=values["tls_cert"],
         tls_key=values["tls_key"],
         behind_proxy=values["behind_proxy"],
         access_rules=values["access_rules"],
         oidc=_oidc(values),
+        prometheus=values["prometheus"],
         limits=Limits(
             rate=values["rate"],
             stranger_rate=values["stranger_rate"],

@@ -41,7 +41,7 @@ class Call(Request):
     def caller(self) -> Caller:
         who, key = self.who, self.visit.headers.get(b"idempotency-key")
         if key is None or not self.visit.changes:
-            return Caller(who.name, who.sees_all)
+            return Caller(who.name, who.sees_all, token=who.token)
         if not _KEY.fullmatch(key):
             raise ProblemError(422, "invalid", "Idempotency-Key: must be 1 to 255 printable ASCII characters")
         return Caller(
@@ -49,6 +49,7 @@ class Call(Request):
             who.sees_all,
             key=_hash([*who.account, key.decode()]),
             fingerprint=_hash([self.method, self.scope["path"]], self._raw),
+            token=who.token,
         )
 
     def note(self, **fields: object) -> None:

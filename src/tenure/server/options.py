@@ -47,6 +47,8 @@ class Options:
     """Its service accounts' tokens are accepted too."""
     agent_account: str | None = None
     """NAMESPACE/NAME of the service account whose pods report for their nodes."""
+    prometheus: str | None = None
+    """Where DCGM's series say how busy GPUs are."""
     access_rules: Path | None = None
     limits: Limits = Limits()
     keep_alive_s: float = 15

@@ -16,6 +16,7 @@ from tenure.server.pace import Pace
 from tenure.server.problems import unauthenticated
 from tenure.server.sessions import Sessions
 from tenure.server.tokens import PREFIX, Tokens
+from tenure.service.overview.views import Views
 from tenure.service.service import Service
 
 
@@ -27,6 +28,7 @@ class Site:
         self.oidc = OidcTokens(options.oidc) if options.oidc else None
         self.cluster = ClusterTokens(options.cluster, options.agent_account) if options.cluster else None
         self.sessions = Sessions(service.ledger, secure=bool(options.tls_cert or options.behind_proxy))
+        self.views = Views(service, options.prometheus)
         self.metrics = Metrics()
         self.rate, self.stranger_rate = Rate(options.limits.rate), Rate(options.limits.stranger_rate)
         self.pod_rate, self.pace = Rate(options.limits.pod_rate), Pace()

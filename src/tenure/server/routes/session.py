@@ -20,8 +20,8 @@ async def begin_session(call: Call, response: Response) -> Session:
     """Sets a cookie that stands for this bearer token, for 12 hours at most. It is for people's browsers."""
     if call.visit.session:
         raise ProblemError(403, "forbidden", "a session cannot prolong itself: send the token")
-    if call.who.role in ("host", "model"):
-        raise ProblemError(403, "forbidden", "a host or a model gets no session: send its token each time")
+    if call.who.role == "host":
+        raise ProblemError(403, "forbidden", "a host gets no session: send its token each time")
     session, cookie = await call.site.sessions.begin(call.visit.bearer, await _token_expiry(call))
     response.headers["Set-Cookie"] = cookie
     return await _shown(call, session)

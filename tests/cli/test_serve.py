@@ -31,7 +31,11 @@ def test_the_demo_says_that_it_is_emulated_and_its_tenants_contest_a_pooled_gpu(
     with started("--demo") as said, Client(said["url"], said["token"]) as client:
         assert said["provenance"] == client.status().provenance == "emulated"
         assert wait_for(lambda: any(job.tenant == "hospital" and job.started for job in client.jobs()), 120)
-        moves = [each.event["kind"] for each in client.events() if each.event["type"] == "effect_intended"]
+        moves = [
+            each.event["kind"]
+            for each in client.events()
+            if each.event["type"] == "effect_intended" and each.event["gpu"] == "gpu-a"
+        ]
         assert moves[:2] == ["detach", "attach"]
 
 

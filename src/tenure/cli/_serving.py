@@ -1,5 +1,6 @@
 """Puts the service together from its parts, says where it is, and runs it until a signal."""
 
+import dataclasses
 import os
 import signal
 import socket
@@ -14,13 +15,18 @@ from typing import Final
 import click
 from msgspec.structs import replace
 
+from tenure.cli._cluster import ClusterSetup, first_pool, reaching_the_cluster, webhook
 from tenure.cli._demo_hardware import DemoHardware
+from tenure.cli._demo_people import sign_ins
 from tenure.cli._shared import print_json, read_login
 from tenure.cli._state import ledger_location
-from tenure.client.wire import TokenRequest
+from tenure.client.wire import NewToken, TokenRequest
+from tenure.drivers.kubernetes.api import Api
+from tenure.drivers.kubernetes.driver import KubernetesDriver
 from tenure.drivers.liqid import Liqid
 from tenure.drivers.local import LocalDriver
 from tenure.drivers.nvml import EmulatedGpus, NvmlGpus
+from tenure.drivers.protocol import Driver
 from tenure.evidence.keys import KEY_VARIABLE, signing_key
 from tenure.formats.devices import model_of
 from tenure.formats.terms import load_terms
@@ -39,6 +45,7 @@ from tenure.service.demo import Demo
 from tenure.service.opening import check_provenance, opened
 from tenure.service.periods import Cadence
 from tenure.service.service import Service
+from tenure.terms.amendment import NO_CONTRACT
 
 _MARGIN: Final = 2 * SECOND
 _FIRST_TERM_S: Final = 5
@@ -58,12 +65,17 @@ class Setup:
     fabrics: dict[str, str]
     logins: dict[str, Path]
     fabric_ca: Path | None
+    cluster: ClusterSetup | None = None
     new_token: bool
     as_json: bool
 
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.EMULATED if self.emulated else Provenance.MEASURED
+
 
 def run(setup: Setup, options: Options) -> None:
-    gpus = None if setup.emulated else _real_gpus(setup)
+    gpus = None if setup.emulated or setup.cluster else _real_gpus(setup)
     with ExitStack() as stack:
         # Until the server takes over the signal, so that a stop while it starts is a clean one too.
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit()))
@@ -76,8 +88,20 @@ def run(setup: Setup, options: Options) -> None:
             each for each in (state, key, options.tls_key or options.tls_cert, *setup.logins.values()) if each
         ]
         signer, url, start = signing_key(key), _url(listener, options), wall_clock() // SECOND * SECOND
-        driver = LocalDriver(state / "runs", gpus or EmulatedGpus(), run_as=setup.run_as, hide=secrets)
-        terms = None if opened(ledger) else _first_terms(setup, gpus, start)
+        secrets += setup.cluster.secrets if setup.cluster else []
+        local = LocalDriver(state / "runs", gpus or EmulatedGpus(), run_as=setup.run_as, hide=secrets)
+        driver: Driver = local
+        if cluster := setup.cluster:
+            api = stack.enter_context(closing(Api.connect(cluster.kubeconfig, cluster.context)))
+            options = dataclasses.replace(options, cluster=api, agent_account=cluster.agent_account)
+            with reaching_the_cluster():
+                driver = KubernetesDriver(api, cluster.conventions, setup.provenance, local)
+            stack.enter_context(webhook(cluster))
+            terms, warnings = (
+                (None, []) if opened(ledger) else _terms_of_a_cluster(setup, cluster, api, start)
+            )
+        else:
+            terms, warnings = None if opened(ledger) else _first_terms(setup, gpus, start), local.warnings()
         urls = setup.fabrics
         if setup.demo:
             hardware = stack.enter_context(DemoHardware(ledger, terms))
@@ -95,7 +119,7 @@ def run(setup: Setup, options: Options) -> None:
             start=start,
             cadence=setup.cadence,
         )
-        warnings = [each.message for each in service.opening.warnings] + driver.warnings()
+        warnings = [each.message for each in service.opening.warnings] + warnings
         if setup.terms and not terms:
             warnings.append(f"{setup.terms} was not read, as the ledger has its terms. Use `tenure apply`.")
         log_to_stderr()
@@ -103,7 +127,8 @@ def run(setup: Setup, options: Options) -> None:
         service.start()
         service.wait_for_a_role(_FIRST_TERM_S)
         warnings += service.objections()
-        _announce(setup, url, ledger, _admin_token(setup, Tokens(ledger)), warnings)
+        token = _admin_token(setup, Tokens(ledger))
+        _announce(setup, url, ledger, token, sign_ins(ledger) if setup.demo else [], warnings)
         if setup.demo:
             hardware.start_agents(url, options.tls_cert)
             stack.enter_context(Demo(service, tidies=not setup.state))
@@ -124,7 +149,9 @@ def _director(setup: Setup, fabric: str, url: str) -> Liqid:
 
 
 def _admin_token(setup: Setup, tokens: Tokens) -> str | None:
-    if (first := tokens.first()) or not setup.new_token:
+    """A pod's log is no place for one, and there operators come in by their service accounts."""
+    in_a_pod = setup.cluster and not setup.cluster.kubeconfig
+    if (first := None if in_a_pod else tokens.first()) or not setup.new_token:
         return first
     return tokens.issue(TokenRequest(principal="admin", role="operator"), "tenure serve").secret
 
@@ -145,24 +172,39 @@ def _first_terms(setup: Setup, gpus: NvmlGpus | None, start: Instant) -> tuple[P
     if setup.demo:
         pool, contract = _bundled("demo.yaml", start)
     pool = pool or (replace(gpus.discover(), margin=_MARGIN) if gpus else None)
-    contract = contract or _bundled("first-contract.yaml", start)[1]
-    if not pool or not contract:
+    if not pool:
         raise InputError(Problem("--emulate needs a pool to emulate", "Name a file with one, or use --demo."))
-    return pool, contract
+    return pool, contract or _first_contract(start)
 
 
-def _announce(setup: Setup, url: str, ledger: Ledger, token: str | None, warnings: list[str]) -> None:
+def _terms_of_a_cluster(
+    setup: Setup, cluster: ClusterSetup, api: Api, start: Instant
+) -> tuple[tuple[Pool, Contract] | None, list[str]]:
+    stated, contract = load_terms(setup.terms, start) if setup.terms else (None, None)
+    contract = contract or _first_contract(start)
+    pool, warnings = first_pool(api, cluster, stated, contract)
+    return (pool, contract), warnings
+
+
+def _first_contract(start: Instant) -> Contract:
+    return _bundled("first-contract.yaml", start)[1] or NO_CONTRACT
+
+
+def _announce(
+    setup: Setup, url: str, ledger: Ledger, token: str | None, others: list[NewToken], warnings: list[str]
+) -> None:
     if setup.as_json:
-        provenance = Provenance.EMULATED if setup.emulated else Provenance.MEASURED
-        said = {"url": url, "provenance": provenance, "ledger": ledger.description, "token": token}
-        print_json(said | {"warnings": warnings})
+        said = {"url": url, "provenance": setup.provenance, "ledger": ledger.description, "token": token}
+        demo = {"demo_tokens": {each.principal: each.secret for each in others}} if setup.demo else {}
+        print_json(said | {"console": f"{url}/console/", "warnings": warnings} | demo)
         return
     lines = [
         f"Tenure is at {url}. Its ledger is {ledger.description}{'' if setup.state else ', until it stops'}."
     ]
     if setup.emulated:
         tenants = ", and its tenants are made up" if setup.demo else ""
-        lines.append(f"The pool is emulated: its GPUs do not exist{tenants}. Jobs are real processes.")
+        jobs = "" if setup.cluster else " Jobs are real processes."
+        lines.append(f"The pool is emulated: its GPUs do not exist{tenants}.{jobs}")
     lines += [f"Warning: {each}" for each in warnings]
     if token:
         lines += ["", "This admin token is shown once. In another terminal, with `tenure` on its PATH:", ""]
@@ -173,4 +215,8 @@ def _announce(setup: Setup, url: str, ledger: Ledger, token: str | None, warning
             "  tenure jobs",
             "",
         ]
+    lines.append(f"The console is at {url}/console/." + " To try another role, sign in as:" * bool(others))
+    for each in others:
+        role = f"{each.role} of {each.tenant}" if each.tenant else each.role
+        lines.append(f"  {each.principal} ({role}): {each.secret}")
     click.echo("\n".join(map(printable, lines)))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from tenure.cli._cluster_options import cluster_from, cluster_options
 from tenure.cli._server_options import options_from, server_options
 from tenure.cli._shared import host_and_port, json_option
 from tenure.cli._state import database_option, needing_ledger, state_option
@@ -22,7 +23,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
 @click.command("serve")
 @click.argument("terms", metavar="[TERMS]", type=click.Path(path_type=Path), required=False)
 @click.option("--demo", is_flag=True, help="An emulated pool, with made-up tenants at work on it.")
-@click.option("--emulate", is_flag=True, help="Take the GPUs of TERMS on trust. Jobs still run here.")
+@click.option("--emulate", is_flag=True, help="The GPUs are not real. Jobs still run.")
 @state_option
 @database_option
 @click.option(
@@ -52,12 +53,13 @@ def _pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
 @click.option(
     "--fabric-ca", type=click.Path(path_type=Path), metavar="FILE", help="Who signed its certificate."
 )
+@cluster_options
 @click.option("--new-admin-token", is_flag=True, help="Print another, for when none is left.")
 @server_options
 @json_option
 @click.pass_context
 def command(ctx: click.Context, /, terms: Path | None, demo: bool, emulate: bool, **values: Any) -> None:
-    """Govern this machine's GPUs, and serve the API.
+    """Govern this machine's GPUs or a Kubernetes cluster's, and serve the API.
 
     TERMS is a scenario, a contract, or a folder with a pool and a contract. It is read only for a new ledger;
     after that, use `tenure apply`. Stopping the server stops no job.
@@ -66,12 +68,13 @@ def command(ctx: click.Context, /, terms: Path | None, demo: bool, emulate: bool
     Examples:
       tenure serve --demo
       tenure serve contract.yaml --state /var/lib/tenure
+      tenure serve contract.yaml --kubernetes --observe --kubeconfig ~/.kube/config
       tenure serve --database postgresql://tenure@db/tenure --listen 0.0.0.0:8642 --tls-cert tls.pem
     """
     if demo and terms:
         raise click.UsageError("--demo brings its own terms. For yours on an emulated pool, use --emulate.")
-    if demo and values["fabric"]:
-        raise click.UsageError("--demo brings its own fabric.")
+    if demo and (values["fabric"] or values["kubernetes"]):
+        raise click.UsageError("--demo brings its own pool and fabric.")
     if strays := values["fabric_login"].keys() - values["fabric"].keys():
         raise click.UsageError(f"--fabric-login names {min(strays)}, and --fabric does not.")
     kept = ctx.get_parameter_source("state") is not ParameterSource.DEFAULT or values["database"] or not demo
@@ -91,6 +94,7 @@ def command(ctx: click.Context, /, terms: Path | None, demo: bool, emulate: bool
             fabrics=values["fabric"],
             logins={name: Path(file) for name, file in values["fabric_login"].items()},
             fabric_ca=values["fabric_ca"],
+            cluster=cluster_from(ctx, values),
             new_token=values["new_admin_token"],
             as_json=values["as_json"],
         )

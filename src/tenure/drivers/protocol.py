@@ -44,6 +44,8 @@ class Order(Struct, frozen=True):
     """Those that it runs under. They say what becomes of it when its lease lapses."""
     done: bool = False
     """Its run has reported that all its work is done."""
+    isolated: bool = False
+    """Its data class requires that it be denied all egress."""
 
 
 class Seen(NamedTuple):

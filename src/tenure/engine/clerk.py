@@ -23,6 +23,8 @@ _ENDINGS: Final = {
     e.Cause.HARDWARE: e.Ending.FAULT,
     e.Cause.LEASE: e.Ending.FAULT,
 }
+INTERRUPTIONS: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
+"""After one of these a job waits again."""
 
 
 class Clerk:
@@ -117,7 +119,7 @@ class Clerk:
                 self.record(e.JobJudged(now, seen.job, seen.result or "failed", "exit-code"))
             else:
                 self.outbox.commands.append(m.Judge(seen.job))
-        elif seen.for_good and job.stage is Stage.WAITING:
+        elif seen.for_good and ending in INTERRUPTIONS:
             self.record(e.JobDropped(now, seen.job, "cancelled"))
         return ending
 

@@ -6,7 +6,7 @@ from typing import Any, Final
 from tenure.allocator.allocator import Allocator
 from tenure.engine import messages as m
 from tenure.engine.authority import Authority
-from tenure.engine.clerk import Clerk
+from tenure.engine.clerk import INTERRUPTIONS, Clerk
 from tenure.engine.mover import Mover
 from tenure.engine.outbox import Outbox
 from tenure.engine.runs import Runs
@@ -20,8 +20,6 @@ from tenure.model.time import FOREVER, Instant
 
 _ANSWERED_AT_ONCE: Final = frozenset({m.Place, m.Look})
 """While one of these is out, a job that waits may yet start in the same instant."""
-
-_INTERRUPTIONS: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
 
 
 class Engine:
@@ -215,7 +213,7 @@ class Engine:
 
     def _exited(self, seen: m.Exited) -> None:
         if ending := self.clerk.exited(seen):
-            self.allocator.ended(seen.job, waits_again=ending in _INTERRUPTIONS and not seen.for_good)
+            self.allocator.ended(seen.job, waits_again=ending in INTERRUPTIONS and not seen.for_good)
 
     def _qualification_expires(self) -> None:
         self.outbox.hardware_changed = True

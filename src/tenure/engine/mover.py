@@ -50,6 +50,8 @@ class Mover:
         """Those with a grant that names a GPU of this fabric, until their hosts are ready."""
         self.ready: set[JobState] = set()
         self.errand: Errand | None = None
+        self.clearing: str | None = None
+        """The host that the next detach waits on. A cluster closes it to new pods meanwhile."""
         self.wants_look = True
         self._look = self.state.epoch << 64 | self.state.revision << 32
         self._asked: Instant = -FOREVER
@@ -198,6 +200,8 @@ class Mover:
     def act(self) -> None:
         """Sends the next effect, if this step brought a view; and asks for a look if one is needed."""
         view, self._view = self._view, None
+        if not (self.errand or self.known.effect or any(map(self._away, self.jobs))):
+            self.clearing = None
         if not self.known.effect and (job := self._first_in_line()):
             if view:
                 self._send_next(job, view)
@@ -253,7 +257,8 @@ class Mover:
             self.errand = None
 
     def _send_towards(self, gpu: str, host: str, view: FabricView, job: str) -> None:
-        if source := self.known.attached[gpu]:
+        self.clearing = source = self.known.attached[gpu]
+        if source:
             report = view.hosts.get(source)
             idle_there = report and not report.crowded and gpu in report.present - report.busy
             if idle_there and not self._why_not_move(gpu, None):

@@ -149,6 +149,9 @@ class Contract(Struct, frozen=True, kw_only=True):
     data: dict[str, DataClass] = {}
     tenants: dict[str, Tenant]
 
+    def isolates(self, data: str | None) -> bool:
+        return data in self.data and self.data[data].isolated
+
     @property
     def reservations(self) -> tuple[Reservation, ...]:
         return tuple(each for tenant in self.tenants.values() for each in tenant.reservations)

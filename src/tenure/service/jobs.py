@@ -3,7 +3,6 @@
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from codecs import utf_8_decode
 from collections.abc import Collection
-from typing import Final
 
 import msgspec
 
@@ -22,29 +21,19 @@ from tenure.service import stored
 from tenure.service.calls import Caller, RejectedError
 from tenure.service.leader import Leader
 from tenure.service.names import tenant_of
-from tenure.service.requests import check_names, invalid
-
-MOST_UNFINISHED: Final = 100_000
-"""Of one tenant."""
+from tenure.service.requests import check_admissible, invalid
 
 
 def no_such_job() -> RejectedError:
     return RejectedError("missing", "no_such_job", "the tenant has no such job")
 
 
-def check_admissible(leader: Leader, job: Job) -> None:
-    if leader.records.account(job.tenant).unfinished >= MOST_UNFINISHED:
-        cause = f"the tenant has reached the limit of {MOST_UNFINISHED:,} jobs that are not over"
-        raise RejectedError("conflict", "too_many_jobs", cause)
-    check_names(leader.state.site.contract, job)
-
-
 def check_runnable(leader: Leader, job: Job) -> None:
     """Of one that comes with a command, and not as pods."""
     if leader.cluster:
         raise RejectedError("conflict", "use_kubectl", "this pool's jobs are pods: create them with kubectl")
-    check_admissible(leader, job)
-    if job.data and leader.state.site.contract.data[job.data].isolated:
+    check_admissible(leader.records, job)
+    if leader.state.site.contract.isolates(job.data):
         cause = f"{job.data} data must be denied all egress, which only a cluster can show"
         raise RejectedError("conflict", "not_isolated", cause)
 
@@ -60,6 +49,16 @@ def cancel(leader: Leader, name: str) -> wire.JobSummary:
         raise RejectedError("conflict", "job_is_over", "it has finished, and awaits its verdict")
     leader.step([Cancel(at=leader.state.now, job=name)])
     return _summary(leader, name)
+
+
+def progress(leader: Leader, pod_uid: str, lines: bytes) -> Instant | None:
+    driver = leader.cluster.driver if leader.cluster else None
+    if driver and (run := driver.hear(pod_uid, lines)):
+        leader.catch_up()  # So that they are stored before the pod is told so.
+        return run.stop_at
+    if driver and driver.job_with(pod_uid) in driver.placing:
+        raise RejectedError("conflict", "not_started", "the rest of its gang has yet to be bound")
+    raise RejectedError("missing", "no_such_run", "no run has this pod")
 
 
 def judge(leader: Leader, who: Caller, name: str, verdict: wire.Verdict) -> wire.JobSummary:

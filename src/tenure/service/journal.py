@@ -66,6 +66,8 @@ class Journal:
         return self._launches[name]
 
     def order(self, job: JobState, grant: e.GrantIssued) -> Order:
-        classes = self.records.state.site.contract.classes
-        terms = job.terms if job.stage is Stage.RUNNING else classes[grant.service_class]
-        return Order(grant, job.spec, self.launch(job.spec.name), terms, job.done)
+        contract = self.records.state.site.contract
+        terms = job.terms if job.stage is Stage.RUNNING else contract.classes[grant.service_class]
+        return Order(
+            grant, job.spec, self.launch(job.spec.name), terms, job.done, contract.isolates(job.spec.data)
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
+from tenure.drivers.kubernetes.driver import KubernetesDriver
 from tenure.drivers.protocol import Driver, Seen
 from tenure.engine import messages as m
 from tenure.engine.authority import LEDGER
@@ -10,10 +11,12 @@ from tenure.engine.engine import Engine
 from tenure.engine.records import JobState
 from tenure.model import events as e
 from tenure.model.time import SECOND, Instant, wall_clock
+from tenure.service.cluster.governor import Governor
 from tenure.service.fabrics.fabrics import Fabrics
 from tenure.service.journal import Journal
 from tenure.service.periods import CALENDAR, Cadence, closing, next_close
 from tenure.service.prerequisites import Prerequisites
+from tenure.service.rails.warden import Warden
 from tenure.service.takeover import record_the_outage
 
 BEYOND_REACH: Final = "the driver can run no job there"
@@ -37,7 +40,7 @@ class Leader:
         self._prerequisites, self.fabrics, self._cadence = prerequisites, fabrics, cadence
         self._commands: list[m.Command] = []
         self.must_commit = False
-        self.cluster = None
+        self.cluster: Governor | None = None
         self._placing: dict[JobState, e.GrantIssued] = {}
         """Grants that the driver has been given, and has not been seen to use."""
         self._reclassed: dict[str, None] = {}
@@ -48,6 +51,9 @@ class Leader:
         held = record_the_outage(journal, driver, known, cadence)
         self._next_close = next_close(self.records, cadence)
         self.engine = Engine(state, state.now, epoch=journal.lease.epoch)
+        self.warden = Warden(self)
+        if isinstance(driver, KubernetesDriver):
+            self.cluster = Governor(self, driver)
         self._close_what_is_beyond_reach()
         self.step([*held, m.PrerequisiteSeen(LEDGER, e.Standing.HOLDS), *self._surroundings(state.now)])
 
@@ -64,6 +70,8 @@ class Leader:
         if self.engine.runs.unplaced and any(map(self._closes_something, news)):
             news = self._fence_grants(except_for=news) + news
         self._step_at(now, news)
+        if self.cluster:
+            self.cluster.turn()
 
     def _closes_something(self, seen: m.Observation) -> bool:
         if isinstance(seen, m.PrerequisiteSeen):
@@ -116,6 +124,11 @@ class Leader:
             self.engine.runs.lapse(self.state.jobs[job], prerequisite)
             self.step([])
 
+    def heed_labels(self, keys: Iterable[str]) -> None:
+        """Call it before asking which hosts have these labels. A cluster's pool holds only those in use."""
+        if self.cluster:
+            self.cluster.following.heed(keys)
+
     def close_period(self, by: str) -> e.PeriodClosed:
         self.journal.add([event := closing(self.records, by)])
         self._next_close = next_close(self.records, self._cadence)
@@ -136,7 +149,8 @@ class Leader:
             self.engine.outbox.record_change(e.HostExcluded(self.state.now, host, BEYOND_REACH, "serve"))
 
     def _surroundings(self, now: Instant) -> list[m.Observation]:
-        return self._prerequisites.news(self.state, now) + self.fabrics.news(self.state)
+        news = self._prerequisites.news(self.state, now) + self.fabrics.news(self.state)
+        return self.cluster.added_to(news) if self.cluster else news
 
     def _take(self, events: list[e.Event], commands: list[m.Command]) -> None:
         self.journal.add(events)
@@ -163,6 +177,8 @@ class Leader:
         while self._reclassed:
             if job := self.state.jobs.get(self._reclassed.popitem()[0]):
                 self.driver.reclass(job.spec.name, job.terms)
+        if self.cluster:
+            self.cluster.intake.committed()
 
     def _obey(self, command: m.Command) -> None:
         """Several steps are committed at once, so a later one may have overtaken a command."""

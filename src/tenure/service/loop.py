@@ -14,7 +14,7 @@ from contextlib import closing
 from typing import Any, Final
 
 from tenure.drivers.fabric import FabricDriver
-from tenure.drivers.protocol import Driver, Seen
+from tenure.drivers.protocol import Driver, Seen, UnreachableError
 from tenure.engine.authority import LEDGER
 from tenure.engine.messages import PrerequisiteSeen
 from tenure.ledger import Lease, Ledger
@@ -100,6 +100,11 @@ class Loop:
                 self._unrecorded = self._unrecorded or [
                     Seen(wall_clock(), PrerequisiteSeen(LEDGER, Standing.FAILED))
                 ]
+                self._stopping.wait(_AFTER_A_FAILURE_S)
+            except UnreachableError as error:
+                if self._unavailable.cause != str(error):
+                    _log.error("nobody can lead", extra={"cause": str(error)})
+                self._unavailable = UnavailableError(str(error))
                 self._stopping.wait(_AFTER_A_FAILURE_S)
             except Exception:
                 _log.exception("the leader failed, and starts again from the ledger")

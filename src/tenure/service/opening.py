@@ -62,9 +62,7 @@ class Opening:
         if not opened(ledger):
             self._check_terms()
         if ledger.settle(RUNS, driver.identity) != driver.identity:
-            remedy = (
-                "Replicas of the local driver share one machine and --state. To move, back up and restore."
-            )
+            remedy = "Replicas share one cluster, or one machine and --state. To move, back up and restore."
             raise InputError(Problem("this ledger's runs are elsewhere, and would be taken for gone", remedy))
         if ledger.settle(KEY, own := fingerprint(key.public_key())) != own:
             remedy = "Put its signing-key.pem back. If that is lost, back up, and restore with --new-key."

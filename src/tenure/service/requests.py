@@ -1,7 +1,7 @@
 """What a tenant asks for, as the engine's records. Lengths and sizes are read as in a scenario file."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from tenure.client import wire
 from tenure.formats.mig import parse_profile
@@ -12,6 +12,10 @@ from tenure.model.contract import Contract, Reservation
 from tenure.model.job import Job
 from tenure.model.time import Duration, Instant, to_instant
 from tenure.service.calls import RejectedError
+from tenure.service.records import Records
+
+MOST_UNFINISHED: Final = 100_000
+"""Of one tenant."""
 
 T = TypeVar("T")
 
@@ -72,6 +76,13 @@ def reservation_of(tenant: str, name: str, asked: wire.ReservationRequest, now: 
         raise invalid("until" if closes else "from", "it is more than 100 years away")
     blocks: dict[str, Any] = {"blocks": asked.blocks, "gpus": asked.gpus, "require": asked.require}
     return Reservation(name=name, opens=opens, closes=closes, **_needs(tenant, asked) | blocks)
+
+
+def check_admissible(records: Records, job: Job) -> None:
+    if records.account(job.tenant).unfinished >= MOST_UNFINISHED:
+        cause = f"the tenant has reached the limit of {MOST_UNFINISHED:,} jobs that are not over"
+        raise RejectedError("conflict", "too_many_jobs", cause)
+    check_names(records.state.site.contract, job)
 
 
 def check_names(contract: Contract, asker: Job | Reservation) -> None:

@@ -172,18 +172,28 @@ class Service:
             lambda: jobs.logs(self.ledger, self._driver, name, run, worker, offset, limit)
         )
 
+    async def progress(self, pod_uid: str, lines: bytes) -> Instant | None:
+        """Takes a pod's reports. Returns when it must be gone, if it has had notice."""
+        return await self.read(lambda leader: jobs.progress(leader, pod_uid, lines))
+
     # Quotes and reservations.
+
+    async def _heed(self, asked: wire.Needs) -> None:
+        if asked.require:
+            await self.read(lambda leader: leader.heed_labels(asked.require))
 
     async def quote_job(self, who: Caller, tenant: str, asked: wire.JobQuoteRequest) -> wire.Quote:
         job = requests.job_of(tenant, qualified(tenant, fresh("quoted")), asked)
         runtime = requests.length("runtime", asked.runtime)
         self.size(tenant)
+        await self._heed(asked)
         state = await self.read(lambda leader: twin(leader.state))
         quote = await self.aside(lambda: quotes.for_job(state, job, runtime))
         return quotes.as_answer(quote, who, tenant, self.provenance)
 
     async def quote_reservation(self, who: Caller, tenant: str, asked: wire.ReservationRequest) -> wire.Quote:
         self.size(tenant)
+        await self._heed(asked)
         trial = await self.read(lambda leader: Trial(leader.engine))
         name = qualified(tenant, asked.name or fresh("reservation"))
         wanted = requests.reservation_of(tenant, name, asked, trial.state.now)
@@ -197,6 +207,7 @@ class Service:
             quotes.book(leader, who, wanted)
             return terms.reservation_of(wanted)
 
+        await self._heed(asked)
         return await self.change(who, wire.Reservation, book)
 
     async def reservations(self, tenant: str) -> list[wire.Reservation]:

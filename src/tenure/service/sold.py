@@ -155,7 +155,6 @@ def _hardware(host: Host) -> object:
 
 def _of_jobs(state: State, site: Site, contract: Contract) -> Iterator[Finding]:
     """`site` is the new pool under the old contract, by which the runs that stand are judged."""
-    old = state.site
     for job in state.jobs.values():
         spec, grant = job.spec, job.grant
         names = {spec.service_class, job.terms.name, grant.service_class if grant else spec.service_class}
@@ -164,11 +163,20 @@ def _of_jobs(state: State, site: Site, contract: Contract) -> Iterator[Finding]:
         yield from (
             Finding("in_use", each, "It must stay until the jobs that name it are over.") for each in lost
         )
-        for host in grant.gpus if grant else ():
-            needs = needs_of(spec, old.contract, grant.service_class if grant else None)
-            same = host in site.hosts and _hardware(site.hosts[host]) == _hardware(old.hosts[host])
-            if not same or (
-                site.objection(site.hosts[host], needs) and not old.objection(old.hosts[host], needs)
-            ):
-                message = f"{spec.name} runs there and needs it as it is. Cordon the host, and let it drain."
-                yield Finding("in_use", f"hosts.{host}", message)
+    for name, host in changed_under_jobs(state, site):
+        message = f"{name} runs there and needs it as it is. Cordon the host, and let it drain."
+        yield Finding("in_use", f"hosts.{host}", message)
+
+
+def changed_under_jobs(state: State, site: Site) -> Iterator[tuple[str, str]]:
+    """Each job, with a host of its grant that would no longer do."""
+    old = state.site
+    for name, job in state.jobs.items():
+        for host in job.grant.gpus if job.grant else ():
+            was, now = old.hosts[host], site.hosts.get(host)
+            if was == now and site.fabric_of.get(host) == old.fabric_of.get(host):
+                continue
+            needs = needs_of(job.spec, old.contract, job.grant.service_class if job.grant else None)
+            ruled_out = now and site.objection(now, needs) and not old.objection(was, needs)
+            if not now or _hardware(now) != _hardware(was) or ruled_out:
+                yield name, host

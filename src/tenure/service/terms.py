@@ -80,6 +80,8 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
     contract, errors = merged(
         old.contract, old.contract if asked.contract is None else contract, asked.agreed, state.now
     )
+    if leader.cluster:
+        pool = leader.cluster.following.as_found(pool, contract)
     before, after = flat_terms(old.pool, old.contract), flat_terms(pool, contract)
     changes = [
         wire.Change(path=path, before=before.get(path), after=after.get(path))

@@ -57,10 +57,13 @@ def claimed_gpus(view: View, pod: Pod) -> int:
     return count
 
 
-def claims_for(view: View, pod: Pod, uuids: Iterator[str]) -> list[dict[str, Any]]:
+def claims_for(view: View, pod: Pod, uuids: Iterator[str] | None) -> list[dict[str, Any]]:
+    """With no cards, they are as their templates say."""
     claims = []
     for name, template in deepcopy(_templates(view, pod)).items():
         for part in gpu_requests(template.get("spec")):
+            if uuids is None:
+                break
             cards = json.dumps([next(uuids) for _ in range(part.get("count", 1))])
             expression = f'device.attributes["{names.DRA_DRIVER}"].uuid in {cards}'
             part.setdefault("selectors", []).append({"cel": {"expression": expression}})

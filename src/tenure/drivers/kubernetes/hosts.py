@@ -18,7 +18,7 @@ from tenure.model.device import device_of
 from tenure.model.pool import Host
 
 NAME: Final = "metadata.name"
-"""Stands among a host's labels for its name, where a pod selects by that field. Likewise for how it offers GPUs."""
+"""Stands among a host's labels for its name, which a pod can select by. Likewise how it offers GPUs."""
 OFFERS: Final = "tenure/offers"
 HOSTNAME: Final = "kubernetes.io/hostname"
 DRA: Final = "dra"
@@ -40,6 +40,8 @@ class Conventions:
     """The keys of taints that every governed pod is made to tolerate."""
     spare_percent: int = 10
     """Of a node's CPUs and memory, left to pods that Tenure does not govern."""
+    agents: bool = False
+    """Every GPU node is to have one."""
 
 
 def labels_of(view: View, node: Node) -> dict[str, str]:

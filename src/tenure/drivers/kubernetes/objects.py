@@ -8,7 +8,7 @@ from msgspec import Struct
 from tenure.drivers.kubernetes import names
 
 
-class _Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, gc=False):
+class _Part(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     pass
 
 
@@ -212,7 +212,8 @@ class Pod(Object, frozen=True):
 
     @property
     def waits(self) -> bool:
-        return self.gated and not (self.terminating or self.ended)
+        """Ours is its last gate. Behind another, it would hold GPUs that it could not use."""
+        return self.gated and not (self.spec.scheduling_gates[1:] or self.terminating or self.ended)
 
     @property
     def host(self) -> str:
@@ -220,7 +221,16 @@ class Pod(Object, frozen=True):
         required = self.spec.affinity.node_affinity.required
         if self.spec.node_name or not required or names.GRANT not in self.metadata.annotations:
             return self.spec.node_name
-        return required.node_selector_terms[0].match_fields[-1].values[0]
+        pins = [each.values for term in required.node_selector_terms for each in term.match_fields[-1:]]
+        return pins[0][0] if pins and pins[0] else ""
+
+    @property
+    def grant(self) -> tuple[str, str] | None:
+        """The job and the grant that it was pinned for."""
+        annotations = self.metadata.annotations
+        return (
+            (annotations.get(names.JOB, ""), annotations[names.GRANT]) if names.GRANT in annotations else None
+        )
 
     @property
     def exits(self) -> list[Terminated]:

@@ -57,6 +57,11 @@ def requests_of(pod: Pod) -> Requests:
     return Requests(dict(+total), millicpus, memory)
 
 
+def uses_gpus(pod: Pod) -> bool:
+    """Any claim may be for one."""
+    return bool(pod.spec.resource_claims or requests_of(pod).gpus)
+
+
 def gpu_requests(claim_spec: Any) -> Iterator[dict[str, Any]]:
     """The parts of a claim's spec that ask for NVIDIA's devices: each an `exactly`, or one alternative."""
     for request in dig(claim_spec, "devices", "requests") or ():

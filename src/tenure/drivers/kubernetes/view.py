@@ -21,7 +21,7 @@ _LISTED_WITHIN_S: Final = 120
 
 
 class Table(Generic[T]):
-    """All objects of one kind. Each listener is told what an object was and what it is, or None for neither."""
+    """All objects of one kind. Listeners are told what each was and is; None before and after its life."""
 
     def __init__(self, api: Api, path: str, kind: type[T], **options: Any) -> None:
         self._changes: deque[Change[T]] = deque()

@@ -15,6 +15,9 @@ _KEEP_PODS_RUNNING: Final = ("ReplicaSet", "StatefulSet", "DaemonSet", "Replicat
 def workload_of(view: View, pod: Pod) -> Workload | None:
     """None while its Job has yet to be seen."""
     metadata, owner = pod.metadata, pod.metadata.controller
+    alone = Workload(metadata.namespace, "pod", metadata.name, metadata.uid)
+    if metadata.labels.get(names.GROUP_SIZE) == "1":
+        return alone
     if group := metadata.labels.get(names.GROUP):
         return Workload(metadata.namespace, "group", group)
     if owner and (owner.api_version, owner.kind) == ("batch/v1", "Job"):
@@ -23,7 +26,7 @@ def workload_of(view: View, pod: Pod) -> Workload | None:
         # With more completions than can run at once, it is a queue of tasks and no gang.
         if (job.spec.completions or 0) <= job.spec.parallelism:
             return Workload(metadata.namespace, "job", owner.name, owner.uid)
-    return Workload(metadata.namespace, "pod", metadata.name, metadata.uid)
+    return alone
 
 
 def batch_job(view: View, workload: Workload) -> BatchJob | None:

@@ -22,27 +22,29 @@ class Agents:
 
     def __init__(self, epoch: int, changed: Callable[[str], None]) -> None:
         self._epoch, self._changed, self._began = epoch, changed, time.monotonic()
-        self._number = 1
+        self._numbers: dict[str, int] = {}
         self._heard: dict[str, _Heard] = {}
         self._news = threading.Condition()
-        self._next: Future[None] = Future()
-        self._next.set_running_or_notify_cancel()
+        self._next: dict[str, Future[None]] = {}
 
-    @property
-    def serial(self) -> str:
-        return f"{self._epoch}.{self._number}"
+    def serial(self, host: str) -> str:
+        return f"{self._epoch}.{self._numbers.get(host, 1)}"
 
     def hear(self, host: str, report: wire.HostReport) -> Future[None] | None:
         """Returns what to wait on for new orders, unless there are some already."""
         epoch, _, number = (report.after or "").partition(".")
         with self._news:
             known = epoch == str(self._epoch) and number.isascii() and number.isdigit()
-            after = int(number) if known and int(number) <= self._number else 0
+            current = self._numbers.get(host, 1)
+            after = int(number) if known and int(number) <= current else 0
             before = self._heard.get(host)
             if not before or after >= before.after or not after:
                 self._heard[host] = _Heard(report, after, time.monotonic())
             self._news.notify_all()
-            waits = self._next if after == self._number else None
+            if host not in self._next:
+                self._next[host] = Future()
+                self._next[host].set_running_or_notify_cancel()
+            waits = self._next[host] if after == current else None
         silent = not before or time.monotonic() - before.at > _SILENT_AFTER_S
         if silent or (before and _substance(before.report) != _substance(report)):
             self._changed(host)
@@ -52,26 +54,36 @@ class Agents:
         heard = self._heard.get(host)
         return heard.report if heard and time.monotonic() - heard.at <= _SILENT_AFTER_S else None
 
+    def has_heard(self, host: str) -> bool:
+        return host in self._heard
+
+    def ask(self, host: str) -> int:
+        """Gives the host new orders. Returns their number, for `answer`."""
+        with self._news:
+            self._numbers[host] = self._numbers.get(host, 1) + 1
+            if waiting := self._next.pop(host, None):
+                waiting.set_result(None)
+            return self._numbers[host]
+
+    def answer(self, host: str, number: int) -> wire.HostReport | None:
+        """Its latest report, if that was read after those orders were carried out."""
+        heard = self._heard.get(host)
+        return heard.report if heard and heard.after >= number else None
+
     def fresh(self, hosts: Collection[str], seconds: float) -> dict[str, wire.HostReport]:
         """Reports that are read after this call, and after the orders now in force were carried out."""
         with self._news:
-            self._number = wanted = self._number + 1
-            waiting, self._next = self._next, Future()
-            self._next.set_running_or_notify_cancel()
-            waiting.set_result(None)
+            asked = {host: self.ask(host) for host in hosts}
             early = time.monotonic() - self._began <= _SILENT_AFTER_S
             awaited = {host for host in hosts if early or self.latest(host)}
 
             def answers() -> dict[str, wire.HostReport]:
-                return {
-                    name: each.report
-                    for name, each in self._heard.items()
-                    if name in hosts and each.after >= wanted
-                }
+                return {host: said for host, number in asked.items() if (said := self.answer(host, number))}
 
             self._news.wait_for(lambda: awaited <= answers().keys(), seconds)
             return answers()
 
 
 def _substance(report: wire.HostReport) -> object:
-    return report.gpus, report.released, report.versions
+    gpus = report.gpus and [each.model_copy(update={"utilisation": None}) for each in report.gpus]
+    return gpus, report.released, report.versions

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from tenure.client import wire
 from tenure.drivers.fabric import FabricDriver
 from tenure.engine import messages as m
-from tenure.engine.stages import Stage
+from tenure.engine.records import JobState
 from tenure.engine.state import State
 from tenure.model.contract import Disposition
-from tenure.model.pool import Fabric, Pool
+from tenure.model.events import GrantIssued
+from tenure.model.pool import Pool
 from tenure.service.calls import RejectedError
 from tenure.service.fabrics.agents import Agents
 from tenure.service.fabrics.facts import uuids_of
@@ -117,15 +118,17 @@ class Fabrics:
                     )
 
 
-def _fabric_of(state: State, host: str) -> Fabric:
-    if host not in state.site.fabric_of:
+def _check_host(leader: "Leader", host: str) -> None:
+    site = leader.state.site
+    if leader.cluster and host not in site.hosts:
+        raise RejectedError("missing", "no_such_host", "the pool has no host of this name")
+    if not leader.cluster and host not in site.fabric_of:
         raise RejectedError("missing", "no_such_host", "no fabric of the pool reaches a host of this name")
-    return state.site.fabric_of[host]
 
 
 def hear(leader: "Leader", host: str, report: wire.HostReport) -> Future[None] | None:
     """From any thread. Returns what to wait on for new orders, unless there are some already."""
-    _fabric_of(leader.state, host)
+    _check_host(leader, host)
     if report.emulated != leader.fabrics.emulated:
         cause = f"this host is {'emulated' if report.emulated else 'real'}, and the pool is not"
         raise RejectedError("conflict", "wrong_provenance", cause)
@@ -136,16 +139,22 @@ def hear(leader: "Leader", host: str, report: wire.HostReport) -> Future[None] |
 
 def orders(leader: "Leader", host: str) -> wire.HostOrders:
     state, fabrics = leader.state, leader.fabrics
+    _check_host(leader, host)
     # Read first, so that the orders are at least as new as it says.
-    serial, fabric = fabrics.agents.serial, _fabric_of(state, host)
-    known, link = state.fabrics[fabric.name], fabrics.links.get(fabric.name)
-    uuids, intent = uuids_of(fabric, known), known.effect.intent if known.effect else None
-    detaching = (
-        intent
-        and intent.kind == "detach"
-        and intent.host == host
-        and not (link and link.taken_back == intent.effect)
-    )
+    serial, uuids, release = fabrics.agents.serial(host), dict[str, str](), list[str]()
+    if fabric := state.site.fabric_of.get(host):
+        known, link = state.fabrics[fabric.name], fabrics.links.get(fabric.name)
+        uuids, intent = uuids_of(fabric, known), known.effect.intent if known.effect else None
+        detaching = intent and intent.kind == "detach" and intent.host == host and intent.gpu in uuids
+        if intent and detaching and not (link and link.taken_back == intent.effect):
+            release = [uuids[intent.gpu]]
+
+    def cards(job: JobState, grant: GrantIssued) -> list[str]:
+        """In a cluster the grant's names prove nothing, and another job's processes must never be ended."""
+        if leader.cluster:
+            return list(job.uuids.get(host, ()))
+        return [uuids[gpu] for gpu in grant.gpus.get(host, ()) if gpu in uuids]
+
     leases = [
         wire.Lease(
             id=str(job.grant.grant),
@@ -153,9 +162,7 @@ def orders(leader: "Leader", host: str) -> wire.HostOrders:
             lasts_ms=job.terms.lease,
             notice_ms=notice_on_lapse(job.terms),
         )
-        for job in state.jobs.values()
-        if job.stage is Stage.RUNNING and job.grant and job.terms.disposition is not Disposition.FINISH
-        if (held := [uuids[gpu] for gpu in job.grant.gpus.get(host, ()) if gpu in uuids])
+        for job in map(state.jobs.__getitem__, leader.engine.allocator.running_on({host}, set()))
+        if job.grant and job.terms.disposition is not Disposition.FINISH and (held := cards(job, job.grant))
     ]
-    release = [uuids[intent.gpu]] if detaching and intent and intent.gpu in uuids else []
     return wire.HostOrders(epoch=state.epoch, serial=serial, release=release, leases=leases)

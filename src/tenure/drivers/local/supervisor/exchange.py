@@ -56,7 +56,7 @@ class Exchange:
         self._offset += len(data)
         *lines, rest = (self._rest + data + (b"\n" if last else b"")).split(b"\n")
         self._rest = rest[: _LINE_BYTES + 1]
-        return [event for line in lines if b'"event"' in line and (event := _event(line))]
+        return [event for line in lines if b'"event"' in line and (event := event_of(line))]
 
     def post(self, stop_at: int) -> None:
         text = b'{"stop_at": %d.%03d}\n' % divmod(stop_at, 1000)
@@ -77,7 +77,7 @@ class Exchange:
         discard(self._path)
 
 
-def _event(line: bytes) -> str | None:
+def event_of(line: bytes) -> str | None:
     import json  # Checks and probes report nothing, and it would double their time to start.
 
     if len(line) > _LINE_BYTES:

@@ -1,0 +1,1 @@
+"""Governing a Kubernetes cluster: its nodes are the pool, and its gated pods the jobs."""

@@ -1,0 +1,116 @@
+"""A rolling update adds a pod before it removes one. With no GPU to spare, each would wait for the other."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Final, NamedTuple
+
+from tenure.drivers.kubernetes import writes
+from tenure.drivers.kubernetes.cluster import Cluster
+from tenure.drivers.kubernetes.objects import Pod
+from tenure.drivers.protocol import Workload
+from tenure.engine.stages import Stage
+from tenure.model.refusal import Reason
+from tenure.model.time import SECOND
+
+if TYPE_CHECKING:
+    from tenure.service.leader import Leader
+
+STUCK_AFTER = 5 * SECOND
+
+_EVERY_S: Final = 1.0
+_REVISION: Final = "deployment.kubernetes.io/revision"
+_NO_ROOM: Final = (
+    *(Reason.RESERVATION_FULL, Reason.TENANT_CAP, Reason.CAPACITY, Reason.TOPOLOGY),
+    *(Reason.UNSAFE_LOAN, Reason.SET_ASIDE, Reason.BEHIND_IN_LINE),
+)
+
+
+class _Replica(NamedTuple):
+    revision: int
+    pod: Pod
+
+
+class Rollouts:
+    """Evicts one old replica for each new one that is stuck, and only while all the others serve."""
+
+    def __init__(self, leader: "Leader", cluster: Cluster) -> None:
+        self._leader, self._cluster = leader, cluster
+        self._errands, self._looked_at = cluster.errands(), 0.0
+        self._evicted_for: dict[str, Pod] = {}
+        """By the new replica's job."""
+        self._blocked: set[str] = set()
+
+    def turn(self, workloads: Mapping[str, Workload]) -> None:
+        if time.monotonic() < self._looked_at + _EVERY_S:
+            return
+        self._looked_at = time.monotonic()
+        state = self._leader.state
+        for name in self._evicted_for.keys() - workloads.keys():
+            self._errands.forget(name)
+            self._blocked.discard(name)
+            del self._evicted_for[name]
+        services = [name for name in workloads if state.jobs[name].spec.kind == "service"]
+        stuck = [
+            name
+            for name in services
+            if (job := state.jobs[name]).stage is Stage.WAITING and state.now >= job.submitted + STUCK_AFTER
+        ]
+        if not stuck:
+            return
+        deployments: defaultdict[str, dict[str, _Replica]] = defaultdict(dict)
+        for name in services:
+            if found := self._replica(workloads[name]):
+                deployments[found[0]][name] = found[1]
+        for replicas in deployments.values():
+            newest = max(each.revision for each in replicas.values())
+            if new := next((x for x in stuck if x in replicas and replicas[x].revision == newest), None):
+                self._make_room(new, replicas)
+
+    def _replica(self, workload: Workload) -> tuple[str, _Replica] | None:
+        """With its Deployment's UID."""
+        view = self._cluster.view
+        pod = view.pods.get(workload.name, workload.namespace) if workload.kind == "pod" else None
+        owner = pod.metadata.controller if pod else None
+        own_set = view.replica_sets.get(owner.name, workload.namespace) if owner else None
+        if not pod or not own_set or not (deployment := own_set.metadata.controller):
+            return None
+        revision = own_set.metadata.annotations.get(_REVISION, "")
+        return (
+            (deployment.uid, _Replica(int(revision), pod))
+            if revision.isdecimal() and len(revision) < 19
+            else None
+        )
+
+    def _make_room(self, name: str, replicas: dict[str, _Replica]) -> None:
+        engine, newest = self._leader.engine, replicas[name].revision
+        if name not in self._evicted_for:
+            old = [
+                each.pod
+                for each in sorted(replicas.values(), key=lambda x: x.revision)
+                if each.revision < newest
+            ]
+            started = (
+                each.pod for each in replicas.values() if each.revision == newest and not each.pod.gated
+            )
+            calm = all(map(_serves, started)) and not any(each.gated or each.terminating for each in old)
+            if not old or not calm or engine.runs.why(engine.allocator.tickets[name]).reason not in _NO_ROOM:
+                return
+            self._evicted_for[name] = min(old, key=_serves)
+            message = (
+                f"It makes room for {replicas[name].pod.metadata.name}, since the update has no GPU to spare."
+            )
+            self._cluster.events.say(self._evicted_for[name], "RollingUpdate", message)
+        pod = self._evicted_for[name]
+        if self._cluster.view.on_host[pod.host].get(pod.uid):
+            grace_s = max(writes.AT_ONCE_S, pod.spec.termination_grace_period_seconds)
+            if getattr(self._errands.failure(name), "status", None) == 429 and name not in self._blocked:
+                self._blocked.add(name)
+                said = "Its update needs a GPU from an old replica, and a disruption budget keeps that."
+                self._cluster.events.say(replicas[name].pod, "UpdateBlocked", said, warning=True)
+            self._errands.ensure(name, partial(writes.evict, self._cluster.api, pod, grace_s))
+
+
+def _serves(pod: Pod) -> bool:
+    return bool(pod.status.condition("Ready")) and not pod.terminating

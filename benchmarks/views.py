@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -106,8 +107,29 @@ def measure(http, turns, route):
         time.sleep(0.2)
     took = time.perf_counter() - began
     time.sleep(0.2)
-    gap = max(later - earlier for earlier, later in pairwise(turns))
-    print(f"{route:24}{took * 1000:8.0f} ms{len(reply.content) / 1000:8.0f} kB   gap {gap * 1000:.0f} ms")
+    print(f"{route:24}{took * 1000:8.0f} ms{len(reply.content) / 1000:8.0f} kB   {gap(turns)}")
+
+
+def poll(http, turns, consoles=4, seconds=20):
+    """Each asks for all that an overview shows, once a second."""
+
+    def console(_):
+        rounds, until = [], time.perf_counter() + seconds
+        while (began := time.perf_counter()) < until:
+            for route in ("overview", "map?holders=false", "closures", "queue?estimates=false", "usage"):
+                http.get(route).raise_for_status()
+            rounds.append(time.perf_counter() - began)
+            time.sleep(max(0, 1 - rounds[-1]))
+        return max(rounds)
+
+    del turns[:-1]
+    with ThreadPoolExecutor(consoles) as threads:
+        slowest = max(threads.map(console, range(consoles)))
+    print(f"{consoles} consoles for {seconds} s: slowest round {slowest * 1000:.0f} ms, {gap(turns)}")
+
+
+def gap(turns):
+    return f"longest gap {max(later - earlier for earlier, later in pairwise(turns)) * 1000:.0f} ms"
 
 
 def main(gpus=10_000, jobs=50_000):
@@ -116,6 +138,7 @@ def main(gpus=10_000, jobs=50_000):
         time.sleep(3)
         for route in (*ROUTES, "map?holders=false", "queue"):
             measure(http, turns, route)
+        poll(http, turns)
 
 
 if __name__ == "__main__":

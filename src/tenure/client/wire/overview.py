@@ -73,7 +73,7 @@ class PooledGpu(Answer):
     allocated: str | None = Field(description="The host that it is granted on.")
     attached: str | None = Field(description="The host that it was last seen in. Null if in none.")
     known: bool = Field(description="False while it is quarantined: `attached` may then be wrong.")
-    effect: str | None = Field(description="What is under way.", examples=["attaching to h2"])
+    effect: str | None = Field(description="What is under way.", examples=["attach gpu-a to h2"])
 
 
 class MapFabric(Answer):

@@ -1,7 +1,9 @@
 """Who holds what, as of one instant. Nothing here changes after it is taken."""
 
 from datetime import datetime
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
+
+from msgspec import Struct
 
 from tenure.allocator.records import size_of
 from tenure.client.wire.common import Provenance
@@ -23,7 +25,7 @@ def stamp(leader: Leader) -> Stamp:
     return Stamp(provenance=leader.records.provenance.value, at=to_datetime(leader.state.now))
 
 
-class Holding(NamedTuple):
+class Holding(Struct, frozen=True, gc=False):
     job: Job
     grant: GrantIssued
     run: RunStarted | None

@@ -8,7 +8,17 @@ from tenure.service import site
 from tenure.service.calls import Caller
 from tenure.service.jobs import no_such_job
 from tenure.service.names import qualified
-from tenure.service.overview import calendar, closures, offer, pool_map, progress, queue, timeline, usage
+from tenure.service.overview import (
+    calendar,
+    closures,
+    marks,
+    offer,
+    pool_map,
+    progress,
+    queue,
+    timeline,
+    usage,
+)
 from tenure.service.overview.dcgm import Dcgm
 from tenure.service.overview.estimates import Estimates
 from tenure.service.overview.sharing import Meter, Shared
@@ -27,12 +37,15 @@ class Views:
         return await self._shared.get(None, "overview", lambda meter: meter.read(site.overview))
 
     async def map(self, host: str | None, *, holders: bool) -> wire.PoolMap:
-        async def make(meter: Meter) -> wire.PoolMap:
-            return await meter.aside(pool_map.draw, await meter.read(pool_map.look))
+        async def mark(meter: Meter) -> marks.Marks:
+            return await meter.aside(marks.Marks, await meter.read(marks.look))
 
-        drawn = await self._shared.get(None, "map", make)
-        drawn = drawn if host is None else pool_map.of_host(drawn, host)
-        return drawn if holders else await self._service.aside(lambda: pool_map.without_holders(drawn))
+        async def make(meter: Meter) -> wire.PoolMap:
+            return await meter.aside(
+                pool_map.draw, await self._shared.get(None, "marks", mark), host, holders
+            )
+
+        return await self._shared.get(None, ("map", host, holders), make)
 
     async def closures(self) -> list[wire.Closure]:
         async def make(meter: Meter) -> list[wire.Closure]:

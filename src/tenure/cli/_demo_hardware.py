@@ -3,7 +3,7 @@
 import threading
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Final, Self
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -20,6 +20,8 @@ from tenure.model.time import SECOND, wall_clock
 from tenure.server.tokens import Tokens
 from tenure.service.records import Records
 
+_FLAKY: Final = "rack-2"
+
 
 class DemoHardware:
     def __init__(self, ledger: Ledger, terms: tuple[Pool, Contract] | None) -> None:
@@ -29,8 +31,11 @@ class DemoHardware:
         self._fabrics = [_enrolled(each) for each in terms[0].fabrics] if terms else _as_left(ledger)
 
     def __enter__(self) -> Self:
-        self.urls = {each.name: self._stack.enter_context(Emulator(each).serving()) for each in self._fabrics}
+        emulators = {each.name: Emulator(each) for each in self._fabrics}
+        self.urls = {name: self._stack.enter_context(each.serving()) for name, each in emulators.items()}
         if self.terms:
+            emulators[_FLAKY].switch("never-apply=reprogram")
+            threading.Thread(target=self._fence, args=(emulators[_FLAKY],), name="fence", daemon=True).start()
             fabrics = tuple(_taken_as_qualified(each, self.urls[each.name]) for each in self._fabrics)
             self.terms = replace(self.terms[0], fabrics=fabrics), self.terms[1]
         return self
@@ -38,6 +43,13 @@ class DemoHardware:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._stack.close()
+
+    def _fence(self, director: Emulator) -> None:
+        """Restarts the Director once it has lost its commit, so that a resolution has a fence to cite."""
+        while not self._stop.wait(0.5):
+            if not director.state()["armed"]:
+                director.switch("restart")
+                return
 
     def start_agents(self, server: str, ca: Path | None) -> None:
         for fabric in self._fabrics:

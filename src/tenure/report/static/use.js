@@ -1,5 +1,6 @@
 // Use over time: GPUs held, GPUs waited for, and the time axis.
 
+import { byId } from "./dom.js";
 import { box, fills, ink, penFor, write } from "./paint.js";
 import { moment, scene } from "./scene.js";
 import { view } from "./view.js";

@@ -4,14 +4,26 @@ pool:
   hosts:
     - {name: "a[1-2]", gpus: 8, model: H100, topology: {rack: a}}
     - {name: "b[1-2]", gpus: 8, model: H100, topology: {rack: b}}
+    - {name: b3, gpus: 8, model: H100, topology: {rack: b}}
     - {name: batch, gpus: 0, labels: {scratch: nvme}}
     - {name: sealed, gpus: 0, labels: {enclave: sealed}}
+    - {name: bench, gpus: 0, labels: {rig: arm}}
   fabrics:
     - name: rack-1
       slots: {batch: 2, sealed: 2}
       gpus: [{name: gpu-a, model: L40S, attached: batch}]
       timing: {detach: 2s, attach: 2s, ready: 2s}
       configurations: [{hosts: [batch, sealed], model: L40S, evidence: listed}]
+    # Its Director loses the first commit, which leaves an effect for two operators to resolve.
+    - name: rack-2
+      slots: {bench: 1}
+      gpus: [{name: gpu-b, model: A100}]
+      timing: {detach: 2s, attach: 2s, ready: 2s}
+      configurations: [{hosts: [bench], model: A100, evidence: listed}]
+  prerequisites:
+    - {name: burn-in, hosts: [b3], valid_for: 1d}
+  maintenance:
+    - {hosts: [b3], from: 5d, until: 5d12h}
 contract:
   classes:
     reserved:
@@ -27,6 +39,7 @@ contract:
       billing: {price: 1.30, restart: credited}
       sharing: {borrow: true}
     reviewed:
+      priority: 5
       start: best-effort
       topology: any
       preemption: {notice: 5s}
@@ -44,9 +57,12 @@ contract:
     patient: {require: {enclave: sealed}}
   tenants:
     research: {classes: [burst]}
+    robotics: {classes: [burst]}
     hospital: {classes: [urgent]}
     vision:
-      reservations: [{class: reserved, blocks: 2, gpus: 8}]
+      reservations:
+        - {class: reserved, blocks: 2, gpus: 8}
+        - {name: deadline, class: reserved, blocks: 1, gpus: 8, from: 2d, until: 4d}
     speech:
       reservations: [{class: reserved, blocks: 1, gpus: 8}]
     interns: {classes: [burst, reviewed]}

@@ -8,6 +8,7 @@ from tenure.model.events import Event
 from tenure.model.pool import Pool
 from tenure.model.statement import Scorecard, Statement
 from tenure.report import invoice, scorecard, verdicts
+from tenure.report.drill import Beside
 from tenure.report.page import render
 from tenure.report.payload import payload
 from tenure.report.reading import Reading
@@ -27,6 +28,7 @@ def report_html(
     others: Mapping[str, Scorecard] | None = None,
     title: str = "",
     notes: Sequence[str] = (),
+    drill: Beside | None = None,
 ) -> str:
     """`events` is the whole stream that the statement was made from, and is read once.
 
@@ -40,10 +42,11 @@ def report_html(
     gpus = list(reading.fabrics.gpus.values())
     return render(
         "report.html",
-        styles=("timeline.css", "report.css"),
+        styles=("timeline.css", "report.css", *(("drill.css",) if drill else ())),
         scripts=("main.js",),
         title=title,
         notes=notes,
+        drill=drill,
         pool=pool,
         statement=statement,
         score=statement.scorecard,

@@ -25,7 +25,7 @@ _Row = tuple[object, ...]
 
 def payload(pool: Pool, statement: Statement, jobs: Sequence[JobRecord], reading: Reading) -> str:
     """Compressed JSON in base64. `jobs` are the statement's first, and the timeline ends with them."""
-    document = _Packer(statement, jobs, reading).pack(pool)
+    document = Packer(statement, jobs, reading).pack(pool)
     return b64encode(gzip.compress(msgspec.json.encode(document), compresslevel=4, mtime=0)).decode()
 
 
@@ -35,7 +35,7 @@ class _Texts(dict[str | None, int]):
         return number
 
 
-class _Packer:
+class Packer:
     def __init__(self, statement: Statement, jobs: Sequence[JobRecord], reading: Reading) -> None:
         self._statement = statement
         self._jobs = jobs

@@ -21,6 +21,14 @@ _MOST_TENANTS: Final = 20
 def print_statement(statement: Statement) -> None:
     """Verdicts, the scorecard, the first broken promises and each tenant's total."""
     out = console()
+    print_verdicts(out, statement)
+    outcomes = scorecard.outcome_rows(statement.scorecard, statement.currency)
+    out.print(heading("Scorecard"))
+    out.print(table("", figures(), rows=((label, each.text) for label, each in outcomes.items())))
+    _print_totals(out, statement)
+
+
+def print_verdicts(out: Console, statement: Statement) -> None:
     out.print(styled(headline(statement.scorecard), "bold"))
     out.print(provenance(statement.provenance))
     out.print(styled(f"Scheduled by {statement.scheduler}, {period(statement)}.\n", "dim"))
@@ -30,10 +38,6 @@ def print_statement(statement: Statement) -> None:
         out.print()
         out.print(styled(" ".join(said), "yellow"))
     _print_broken(out, statement)
-    outcomes = scorecard.outcome_rows(statement.scorecard, statement.currency)
-    out.print(heading("Scorecard"))
-    out.print(table("", figures(), rows=((label, each.text) for label, each in outcomes.items())))
-    _print_totals(out, statement)
 
 
 def print_policies(statements: Mapping[str, Statement]) -> None:

@@ -14,7 +14,7 @@ from tenure.model import events as e
 from tenure.model.pool import Pool
 from tenure.model.statement import JobRecord
 from tenure.model.time import Duration, Instant, or_forever
-from tenure.report.payload import _Packer
+from tenure.report.payload import Packer
 from tenure.report.reading import Reading
 from tenure.service.leader import Leader
 from tenure.service.names import tenant_of
@@ -97,7 +97,7 @@ def _with_those_over(
     return sorted(filter(None, jobs), key=lambda job: job.submitted)
 
 
-class _Window(_Packer):
+class _Window(Packer):
     def _time(self, at: Instant | None) -> int:
         return min(max(0, super()._time(at)), super()._time(None))
 

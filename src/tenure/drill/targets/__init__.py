@@ -1,0 +1,1 @@
+"""The schedulers that can be drilled, behind one protocol."""

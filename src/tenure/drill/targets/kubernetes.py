@@ -1,0 +1,291 @@
+"""Kubernetes: the stock scheduler, Kueue or Tenure. It needs rights in the tenants' namespaces only.
+
+No file system is shared. The probe's records come from its log while it runs, and from its termination
+message once it has ended. The drill is the job's controller: it makes a Job for each run.
+"""
+
+import os
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+from msgspec.structs import replace
+
+from tenure.audit.history import INTERRUPTED
+from tenure.drill.mapping import KubernetesMapping, is_namespace
+from tenure.drill.records import Record
+from tenure.drill.targets.manifests import DRILL, JOB, RUN, batch_job, job_name, namespace_of
+from tenure.drill.targets.pods import Metadata, Object, Pod, Watched, run_of, witness_of
+from tenure.drill.targets.protocol import (
+    Order,
+    RefusedError,
+    Seen,
+    SeenRun,
+    TargetError,
+    one_of_each,
+    refuse_unequal,
+)
+from tenure.drivers.kubernetes.api import Api, ApiError
+from tenure.drivers.kubernetes.feed import Change, Deleted, Feed, Listed
+from tenure.formats.slurm.allocation import State
+from tenure.formats.spelling import quoted
+from tenure.model.errors import InputError, Problem
+from tenure.model.time import SECOND, Duration, Instant, to_instant, wall_clock
+
+_JOBS: Final = "/apis/batch/v1/namespaces/{}/jobs"
+_PODS: Final = "/api/v1/namespaces/{}/pods"
+_NO_FAULT_OF_THE_POD: Final = ("cannot create resource", "exceeded quota")
+_LOG_TRIES: Final = 3
+_LIST_SECONDS: Final = 30
+
+
+class _List(msgspec.Struct):
+    items: list[Object]
+
+
+@dataclass
+class _Job:
+    until: Instant
+    submitted: Instant | None = None
+    number: int = 0
+    made: bool = False
+    """Whether the Job of this run is known to exist."""
+    resume: tuple[int, str] | None = None
+    past: list[SeenRun] = field(default_factory=list)
+    over: bool = False
+    stopping: bool = False
+    cancelled: Instant | None = None
+
+
+@contextmanager
+def _answered() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise TargetError(str(error)) from None
+
+
+def _kubeconfig(mapping: KubernetesMapping) -> Path | None:
+    named = mapping.kubeconfig or os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
+    usual = Path.home() / ".kube" / "config"
+    return Path(named) if named else usual if usual.exists() else None
+
+
+class Kubernetes:
+    resolution = SECOND
+
+    def __init__(self, mapping: KubernetesMapping, orders: Sequence[Order], drill: str) -> None:
+        self.scheduler = {"stock": "kubernetes", "tenure": "tenure on kubernetes"}.get(
+            mapping.scheduler, "kueue"
+        )
+        self._mapping, self._orders, self._drill = mapping, orders, drill
+        self._api = Api.connect(_kubeconfig(mapping), mapping.context)
+        self._ours = {"labelSelector": f"{DRILL}={drill}"}
+        self._feeds: dict[str, Feed[Pod]] = {}
+        self._jobs: dict[str, _Job] = {}
+        self._lock = threading.Lock()
+        self._pods: dict[str, dict[str, Watched]] = {}
+        """By their order's key, then by UID."""
+
+    def place(self) -> str:
+        return f"the Kubernetes cluster at {self._api.address}"
+
+    def check(self) -> None:
+        refuse_unequal(self._orders, "Kubernetes")
+        for order in one_of_each(self._orders):
+            job, namespace = order.job, self._namespace(order)
+            remedy = "Name its namespace and its priority class or queue in the mapping (--map)."
+            if not is_namespace(namespace):
+                raise InputError(Problem(f"tenant {quoted(job.tenant)} cannot be a namespace", remedy))
+            try:
+                self._try(namespace, batch_job(order, self._mapping, self._drill, 0, None, 0))
+            except ApiError as error:
+                if error.status is None:
+                    raise TargetError(str(error)) from None
+                cause = f"the cluster takes no job of tenant {job.tenant} in class {job.service_class}"
+                raise InputError(Problem(f"{cause}: {error.detail}", remedy)) from None
+
+    def _try(self, namespace: str, job: dict[str, Any]) -> None:
+        """A Job is taken even if its pods never would be."""
+        dry, template = {"dryRun": "All"}, job["spec"]["template"]
+        self._api.call("POST", _JOBS.format(namespace), job, params=dry)
+        self._api.call("GET", _PODS.format(namespace), params=self._ours)
+        pod = template | {"metadata": template["metadata"] | {"name": job["metadata"]["name"]}}
+        try:
+            self._api.call("POST", _PODS.format(namespace), pod, params=dry)
+        except ApiError as error:
+            if not any(words in error.detail for words in _NO_FAULT_OF_THE_POD):
+                raise
+
+    def hosts(self) -> Collection[str] | None:
+        try:
+            return {each.name for each in self._list("/api/v1/nodes", {})}
+        except ApiError:
+            return None
+
+    def emulated(self) -> bool:
+        return False
+
+    def _namespace(self, order: Order) -> str:
+        return namespace_of(order, self._mapping)
+
+    def _list(self, path: str, params: dict[str, str]) -> list[Metadata]:
+        listed = self._api.call("GET", path, params=params, timeout=_LIST_SECONDS)
+        return [each.metadata for each in msgspec.json.decode(listed, type=_List).items]
+
+    def submit(self, order: Order, time_left: Duration) -> None:
+        namespace = self._namespace(order)
+        if namespace not in self._feeds:
+            path = _PODS.format(namespace)
+            feed = Feed(self._api, path, Pod, lambda change: self._tell(namespace, change), params=self._ours)
+            self._feeds[namespace] = feed
+            feed.start()
+        job = self._jobs[order.key] = _Job(wall_clock() + time_left)
+        try:
+            self._make(order, job)
+        except ApiError as error:
+            if error.status is None or error.status >= 500 or error.status == 429:
+                raise TargetError(str(error)) from None
+            del self._jobs[order.key]
+            raise RefusedError(error.detail) from None
+
+    def _make(self, order: Order, job: _Job) -> None:
+        """Its name is fixed, so it is safe to try again."""
+        path = _JOBS.format(self._namespace(order))
+        body = batch_job(order, self._mapping, self._drill, job.number, job.resume, job.until - wall_clock())
+        try:
+            made = self._api.call("POST", path, body)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            made = self._api.call("GET", f"{path}/{job_name(order, job.number)}")
+        created = to_instant(msgspec.json.decode(made, type=Object).metadata.creation_timestamp)
+        job.submitted, job.made = job.submitted or created, True
+
+    def _tell(self, namespace: str, change: Change[Pod]) -> None:
+        with self._lock:
+            pods = change.items if isinstance(change, Listed) else [change.item]
+            for pod in pods:
+                own = self._pods.setdefault(pod.metadata.labels.get(JOB, ""), {})
+                watched = own.setdefault(pod.metadata.uid, Watched(replace(pod, status=type(pod.status)())))
+                watched.update(pod, gone=isinstance(change, Deleted))
+            if isinstance(change, Listed):
+                present = {pod.metadata.uid for pod in pods}
+                for order in (each for each in self._orders if self._namespace(each) == namespace):
+                    for uid, watched in self._pods.get(order.key, {}).items():
+                        if uid not in present and not watched.gone:
+                            watched.update(watched.pod, gone=True)
+
+    def _workers(self, order: Order, number: int) -> list[Watched]:
+        """The first pod of each worker. A controller may replace one, but the run is over by then."""
+        first: dict[int, Watched] = {}
+        for each in self._pods.get(order.key, {}).values():
+            if each.pod.metadata.labels.get(RUN) == str(number):
+                first.setdefault(each.worker, each)
+        return [first[worker] for worker in sorted(first)]
+
+    def look(self, orders: Sequence[Order]) -> dict[str, Seen]:
+        if trouble := next((feed.trouble for feed in self._feeds.values() if feed.trouble), None):
+            raise TargetError(str(trouble))
+        with _answered():
+            seen = {each.key: self._steer(each, job) for each in orders if (job := self._jobs.get(each.key))}
+        return {key: each for key, each in seen.items() if each}
+
+    def _steer(self, order: Order, job: _Job) -> Seen | None:
+        with self._lock:
+            pods = self._workers(order, job.number)
+            run, witness = run_of(order, job.number, pods), witness_of(pods)
+            broken, ended = bool(witness and witness.ended), all(each.ended for each in pods)
+        if broken and not job.stopping:
+            # A gang does not outlive one of its workers.
+            self._delete([order])
+            job.stopping = True
+        if not job.over and ended and (job.stopping or (run and run.end is not None)):
+            self._close_run(job, run, witness)
+            run = None
+        if not job.made and not job.over:
+            self._make(order, job)
+        runs = (*job.past, *([run] if run and not job.over else []))
+        waited = job.cancelled and job.over and (not runs or runs[-1].state in INTERRUPTED)
+        if job.submitted is None:
+            return None
+        return Seen(submitted=job.submitted, runs=runs, over=job.over, left=job.cancelled if waited else None)
+
+    def _close_run(self, job: _Job, run: SeenRun | None, witness: Watched | None) -> None:
+        if run and job.cancelled and run.state is State.PREEMPTED:
+            run = replace(run, state=State.CANCELLED, warned=None, stop_at=None)
+        job.past += [run] if run else []
+        job.over = bool(job.cancelled or (run and run.state not in INTERRUPTED))
+        if job.over:
+            return
+        heard = witness.heard.values() if witness and run else ()
+        saved = [
+            (each.done, each.digest)
+            for each in heard
+            if each.event == "checkpoint" and each.done and each.digest
+        ]
+        job.resume = max(saved, default=job.resume)
+        job.number, job.made, job.stopping = job.number + 1, False, False
+
+    def gather(self, order: Order) -> list[Record]:
+        with self._lock:
+            numbers = range(self._jobs[order.key].number + 1 if order.key in self._jobs else 0)
+            pods = [each for number in numbers for each in self._workers(order, number)]
+        for each in pods:
+            if each.pod.status.phase == "Running" and not each.ended and each.log_failures < _LOG_TRIES:
+                path = f"{_PODS.format(self._namespace(order))}/{each.pod.metadata.name}/log"
+                try:
+                    log = self._api.call(
+                        "GET", path, params={"container": "probe", "tailLines": "2000"}, timeout=3
+                    )
+                except ApiError:
+                    each.log_failures += 1
+                else:
+                    with self._lock:
+                        each.hear(log)
+                        each.log_failures = 0
+        return [record for each in pods for record in each.heard.values()]
+
+    def account(self, orders: Sequence[Order]) -> dict[str, Seen]:
+        """Kubernetes keeps no books."""
+        return {}
+
+    def cancel(self, orders: Sequence[Order]) -> None:
+        with _answered():
+            self._delete(orders)
+        for job in (self._jobs[each.key] for each in orders if each.key in self._jobs):
+            job.cancelled, job.stopping = job.cancelled or wall_clock(), True
+
+    def remove(self, orders: Sequence[Order]) -> list[str]:
+        with _answered():
+            return self._delete(orders)
+
+    def _delete(self, orders: Sequence[Order]) -> list[str]:
+        """Only what bears this drill's id and one of these keys, and is still the object that was listed."""
+        keys, found = {each.key for each in orders}, []
+        for namespace in dict.fromkeys(map(self._namespace, orders)):
+            # Jobs first, so that they make no more pods.
+            for kind, path in (("Job", _JOBS.format(namespace)), ("pod", _PODS.format(namespace))):
+                for each in self._list(path, self._ours):
+                    if each.labels.get(JOB) in keys:
+                        found.append(f"{kind} {namespace}/{each.name}")
+                        self._delete_one(f"{path}/{each.name}", each)
+        return found
+
+    def _delete_one(self, path: str, metadata: Metadata) -> None:
+        # With no grace at all the pod would vanish while its process still ran.
+        options = {"propagationPolicy": "Background", "gracePeriodSeconds": 1}
+        try:
+            self._api.call("DELETE", path, options | {"preconditions": {"uid": metadata.uid}})
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+
+    def close(self) -> None:
+        for feed in self._feeds.values():
+            feed.close()
+        self._api.close()

@@ -1,0 +1,329 @@
+"""Slurm, through the commands that any of its users can run. No shell is involved, here or on the nodes."""
+
+import os
+import re
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC
+from pathlib import Path
+from typing import Final
+
+from msgspec.structs import replace
+
+from tenure.audit.hardware import spread
+from tenure.audit.history import INTERRUPTED
+from tenure.drill import records
+from tenure.drill.mapping import SlurmMapping, SlurmNames
+from tenure.drill.targets.protocol import (
+    Order,
+    RefusedError,
+    Seen,
+    SeenRun,
+    TargetError,
+    one_of_each,
+    refuse_unequal,
+)
+from tenure.formats.slurm.allocation import State, parse_nodes, parse_state, parse_time
+from tenure.formats.spelling import SpellingError
+from tenure.model.errors import InputError, Problem
+from tenure.model.time import FOREVER, MINUTE, SECOND, Duration, Instant, wall_clock
+
+_QUEUE: Final = "Name JobID State RestartCnt SubmitTime StartTime EndTime PreemptTime NodeList"
+_BOOKS: Final = "JobIDRaw,State,Start,End,NodeList"
+_USERS_OWN: Final = ("SBATCH_", "SQUEUE_", "SACCT_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_JOB")
+_NO_ANSWER: Final = re.compile("timed out|unable to contact|connect|zero bytes|temporarily|receive", re.I)
+_COMMAND_SECONDS: Final = 60
+_BOOKS_SECONDS: Final = 15
+"""How long the accounting database may lag the controller."""
+_NAMES_A_CALL: Final = 500
+_NONE: Final = SlurmNames()
+
+
+class Slurm:
+    scheduler = "slurm"
+    resolution = SECOND
+
+    def __init__(self, mapping: SlurmMapping, orders: Sequence[Order], out: Path) -> None:
+        self._mapping, self._orders = mapping, orders
+        self._folder = Path(mapping.folder or out / "work").absolute()
+        self._seen: dict[str, Seen] = {}
+        self._ids: dict[str, str] = {}
+        self._offsets: defaultdict[Path, int] = defaultdict(int)
+
+    def place(self) -> str:
+        found = re.search(
+            r"^ClusterName *= *(.*)$", self._run(self._orders[0], "scontrol", "show", "config"), re.M
+        )
+        return f"Slurm cluster {found[1] if found else ''}".strip()
+
+    def check(self) -> None:
+        refuse_unequal(self._orders, "Slurm")
+        if not self._mapping.folder and any(each.through for each in self._mapping.tenants.values()):
+            cause = "jobs that run as other users need a folder that all of them can write in"
+            raise InputError(Problem(cause, "Set `folder` in the mapping."))
+        if self._mapping.folder and not self._folder.is_dir():
+            raise InputError(Problem("is no folder", "Make it, on a shared file system.", str(self._folder)))
+        if re.search(r"[%\\]", str(self._folder)):
+            raise InputError(Problem("Slurm would read this path as a pattern", file=str(self._folder)))
+        for order in one_of_each(self._orders):
+            try:
+                self._sbatch(order, "--test-only")
+            except RefusedError as error:
+                cause = f"Slurm takes no job of tenant {order.job.tenant} in class {order.job.service_class}"
+                remedy = "Name its account and QOS in the mapping (--map)."
+                raise InputError(Problem(f"{cause}: {error}", remedy)) from None
+
+    def hosts(self) -> Collection[str] | None:
+        return set(
+            self._run(self._orders[0], "sinfo", "--all", "--noheader", "--Node", "--format=%N").split()
+        )
+
+    def emulated(self) -> bool:
+        return False
+
+    def submit(self, order: Order, time_left: Duration) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._sbatch(order)
+
+    def _sbatch(self, order: Order, *more: str) -> None:
+        job, stem = order.job, self._folder / order.key
+        tenant, terms = self._tenant(order), self._mapping.classes.get(job.service_class, _NONE)
+        partition = terms.partition or tenant.partition
+        size = [f"--ntasks={len(job.workers)}", f"--gpus-per-task={job.workers[0]}"]
+        size += [f"--cpus-per-task={-(-job.millicpus // 1000)}"] if job.millicpus else []
+        options = [
+            f"--account={tenant.account or job.tenant}",
+            f"--qos={terms.qos or job.service_class}",
+            f"--time={-(-(job.limit or _ample(order)) // MINUTE)}",
+            "--requeue",
+            *([f"--partition={partition}"] if partition else []),
+            *([f"--mem-per-gpu={-(-job.memory_bytes // job.workers[0] >> 20)}M"] if job.memory_bytes else []),
+            *(
+                option.replace("{workers}", str(len(job.workers)))
+                for option in tenant.options + terms.options
+            ),
+            *size,
+            *(f"--job-name={order.key}", f"--chdir={self._folder}", f"--output={stem}.out"),
+            "--open-mode=append",
+        ]
+        where = {"records": str(stem), "checkpoint": f"{stem}.saved", "leave": self._mapping.leave}
+        # Slurm warns a job's steps and not its script, so the probe is a step.
+        step = ["srun", *size, "--kill-on-bad-exit=0", "--wait=0", "--export=ALL"]
+        step += records.command(self._mapping.python, order.key, order.application, **where)
+        script = f"#!/usr/bin/env {self._mapping.python}\nimport os\nos.execvp('srun', {step!a})\n"
+        self._run(order, "sbatch", *options, *more, script=script)
+
+    def look(self, orders: Sequence[Order]) -> dict[str, Seen]:
+        rows = self._queue(orders)
+        for order in orders:
+            before = self._seen.get(order.key)
+            if order.key in rows:
+                self._ids[order.key] = rows[order.key][-1][0]
+                self._seen[order.key] = _follow(before, rows[order.key][-1], order)
+            elif before and not before.over:
+                # The controller has forgotten it, which it does only once it is over.
+                runs = tuple(_ended(run, State.CANCELLED, wall_clock()) for run in before.runs)
+                self._seen[order.key] = replace(before, runs=runs, over=True)
+        return {each.key: self._seen[each.key] for each in orders if each.key in self._seen}
+
+    def _queue(self, orders: Sequence[Order], states: str = "all") -> dict[str, list[list[str]]]:
+        """Only the caller's own jobs, by their whole names."""
+        rows: dict[str, list[list[str]]] = {}
+        fields = ",".join(f"{field}:|" for field in _QUEUE.split())
+        for group in self._by_user(orders):
+            keys = [each.key for each in group]
+            options = "--me", "--all", "--noheader", f"--states={states}", f"--name={','.join(keys)}"
+            for line in self._run(group[0], "squeue", *options, f"--Format={fields}").splitlines():
+                key, *row = (cell.strip() for cell in line.split("|"))
+                if key in keys and len(row) > 7 and row[0].isdigit():
+                    rows.setdefault(key, []).append(row[:8])
+        return rows
+
+    def gather(self, order: Order) -> list[records.Record]:
+        found: list[records.Record] = []
+        for worker in range(len(order.job.workers)):
+            path = self._folder / f"{order.key}.{worker}.jsonl"
+            with suppress(OSError), path.open("rb") as file:
+                file.seek(self._offsets[path])
+                text = file.read().rpartition(b"\n")[0]
+                self._offsets[path] += len(text)
+                found += records.parse_records(text)
+        return found
+
+    def account(self, orders: Sequence[Order]) -> dict[str, Seen]:
+        """Only sacct knows when and why an earlier run ended."""
+        known, patience = (
+            [each for each in orders if each.key in self._ids],
+            time.monotonic() + _BOOKS_SECONDS,
+        )
+        while True:
+            books = {key: seen for group in self._by_user(known) for key, seen in self._books(group).items()}
+            if len(books) == len(known) or time.monotonic() > patience:
+                return books
+            time.sleep(0.5)
+
+    def _books(self, orders: Sequence[Order]) -> dict[str, Seen]:
+        """Of the jobs for which the database has caught up."""
+        options = "--allocations", "--duplicates", "--noheader", "--parsable2", f"--format={_BOOKS}"
+        ids = ",".join(self._ids[each.key] for each in orders)
+        rows = [
+            line.split("|") for line in self._run(orders[0], "sacct", *options, f"--jobs={ids}").splitlines()
+        ]
+        books = {}
+        for order in orders:
+            seen = self._seen[order.key]
+            own = (row for row in rows if len(row) == 5 and row[0] == self._ids[order.key])
+            ran = sorted((start, row) for row in own if (start := _time(row[2])) and _nodes(row[4]))
+            runs = tuple(
+                _booked(number, start, row, seen, order)
+                for number, (start, row) in enumerate(each for each in ran if each[0] >= seen.submitted)
+            )
+            if _ends(runs) >= _ends(seen.runs) and len(runs) >= len(seen.runs):
+                books[order.key] = replace(seen, runs=runs)
+        return books
+
+    def cancel(self, orders: Sequence[Order]) -> None:
+        self._cancel(orders)
+
+    def _cancel(self, orders: Sequence[Order]) -> list[str]:
+        rows, found = self._queue(orders), []
+        for group in self._by_user(orders):
+            ids = [row[0] for each in group for row in rows.get(each.key, ()) if _holds_on(row[1])]
+            if ids:
+                # It may have ended meanwhile. Whether it has gone is for the next look to say.
+                with suppress(TargetError):
+                    self._run(group[0], "scancel", *ids)
+            found += [f"Slurm job {each}" for each in ids]
+        return found
+
+    def remove(self, orders: Sequence[Order]) -> list[str]:
+        if found := self._cancel(orders):
+            return found
+        for order in orders:
+            for path in self._folder.glob(f"{order.key}.*"):
+                with suppress(OSError):
+                    path.unlink()
+        if not self._mapping.folder:
+            with suppress(OSError):
+                self._folder.rmdir()
+        return []
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+    def _tenant(self, order: Order) -> SlurmNames:
+        return self._mapping.tenants.get(order.job.tenant, _NONE)
+
+    def _by_user(self, orders: Sequence[Order]) -> list[list[Order]]:
+        groups: defaultdict[tuple[str, ...], list[Order]] = defaultdict(list)
+        for order in orders:
+            groups[self._tenant(order).through].append(order)
+        return [
+            each[n : n + _NAMES_A_CALL]
+            for each in groups.values()
+            for n in range(0, len(each), _NAMES_A_CALL)
+        ]
+
+    def _run(self, order: Order, program: str, *arguments: str, script: str = "") -> str:
+        # `env` sets the format on the far side of sudo, which would drop it.
+        command = [*self._tenant(order).through, "env", "SLURM_TIME_FORMAT=%s", program, *arguments]
+        variables = {key: value for key, value in os.environ.items() if not key.startswith(_USERS_OWN)}
+        try:
+            # In a group of its own, so that Ctrl-C does not cut a submission in half.
+            done = subprocess.run(
+                command,
+                input=script.encode(),
+                env=variables,
+                capture_output=True,
+                timeout=_COMMAND_SECONDS,
+                process_group=0,
+            )
+        except subprocess.TimeoutExpired:
+            raise TargetError(f"{program} gave no answer in {_COMMAND_SECONDS} s") from None
+        except OSError as error:
+            raise TargetError(f"{command[0]} cannot be run: {error.strerror}") from None
+        if not done.returncode:
+            return done.stdout.decode(errors="replace")
+        said = " ".join(done.stderr.decode(errors="replace").split())[:300] or f"{program} failed"
+        if program == "sbatch" and done.returncode == 1 and not _NO_ANSWER.search(said):
+            raise RefusedError(said)
+        raise TargetError(said)
+
+
+def _ample(order: Order) -> Duration:
+    """A limit that the probe does not reach, and that bounds the cost if the drill dies."""
+    application, saving = order.application, order.application.checkpoint
+    saves = application.runtime // (saving.every or FOREVER) + 1
+    return (
+        application.startup + saving.restore + application.runtime + saves * saving.takes
+    ) * 5 // 4 + 2 * MINUTE
+
+
+def _time(text: str) -> Instant | None:
+    with suppress(SpellingError):
+        return parse_time(text, UTC)
+    return None
+
+
+def _nodes(text: str) -> tuple[str, ...]:
+    with suppress(SpellingError):
+        return parse_nodes(text)
+    return ()
+
+
+def _state(text: str) -> State:
+    try:
+        return parse_state(text)
+    except SpellingError:
+        return State.PENDING
+
+
+def _holds_on(state: str) -> bool:
+    return _state(state) in (State.PENDING, State.RUNNING, State.REQUEUED)
+
+
+def _hosts(nodes: str, order: Order) -> dict[str, int]:
+    """Slurm lists only the nodes. Where workers share them unevenly, the probes' own word settles it."""
+    return spread(order.job.gpus, dict.fromkeys(_nodes(nodes), FOREVER))
+
+
+def _ends(runs: Sequence[SeenRun]) -> int:
+    return sum(run.end is not None for run in runs)
+
+
+def _ended(run: SeenRun, state: State, at: Instant) -> SeenRun:
+    return run if run.end is not None else replace(run, state=state, end=max(at, run.start))
+
+
+def _follow(before: Seen | None, row: list[str], order: Order) -> Seen:
+    """squeue shows only the present run. A requeue resets Submit, which so dates the end of the one before."""
+    _, text, restarts, *times, nodes = row
+    submit, start, end, warned = map(_time, times)
+    state, number, submit = _state(text), int(restarts) if restarts.isdigit() else 0, submit or wall_clock()
+    runs = {run.number: run for run in before.runs} if before else {}
+    runs = {n: _ended(run, State.PREEMPTED, submit) if n < number else run for n, run in runs.items()}
+    over, hosts = not _holds_on(text), _hosts(nodes, order)
+    if start and hosts and state is not State.PENDING and (number in runs or text != "COMPLETING"):
+        run = runs.get(number) or SeenRun(number=number, start=start, hosts=hosts)
+        if warned and text == "RUNNING" and run.warned is None:
+            run = replace(run, warned=warned, stop_at=end)
+        runs[number] = _ended(run, state, end or submit) if over else run
+    waited = over and (number not in runs or state in INTERRUPTED)
+    return Seen(
+        submitted=before.submitted if before else submit,
+        runs=tuple(runs.values()),
+        over=over,
+        left=(end or submit) if waited else None,
+        expired=state is State.TIMEOUT,
+    )
+
+
+def _booked(number: int, start: Instant, row: list[str], seen: Seen, order: Order) -> SeenRun:
+    state = _state(row[1])
+    watched = next((run for run in seen.runs if run.start == start), None)
+    run = watched or SeenRun(number=number, start=start, hosts=_hosts(row[4], order))
+    going = state in (State.RUNNING, State.PENDING)
+    return replace(run, state=State.RUNNING if going else state, end=None if going else _time(row[3]))

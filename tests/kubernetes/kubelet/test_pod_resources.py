@@ -5,12 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from msgspec.structs import replace
 
 from tenure.agent.kubelet import Given, Kubelet
 from tenure.drivers.kubernetes.names import DRA_DRIVER
-from tenure.emulators.liqid import SMALL_FABRIC, Emulator
-from tests.kubernetes.kubelet.conftest import NODE, UUID
+from tests.kubernetes.kubelet.conftest import NODE
 from tests.servers.kubelet import POD_RESOURCES, pod_spec
 from tests.servers.kubelet_plugins import dra_driver
 from tests.servers.process import wait_for
@@ -19,18 +17,13 @@ PODS = "/api/v1/namespaces/default/pods"
 
 
 @pytest.fixture
-def look():
-    gpu = replace(SMALL_FABRIC.gpus[0], uuid=UUID, attached=NODE)
-    with Emulator(replace(SMALL_FABRIC, slots={NODE: 1}, gpus=(gpu,))).serving() as url:
+def look(emulator):
+    def run(socket=POD_RESOURCES):
+        arguments = ["agent", "--json", "--emulator", emulator, "--host", NODE, "--kubelet", socket]
+        (report,) = json.loads(subprocess.check_output([sys.executable, "-m", "tenure", *arguments]))["gpus"]
+        return report["pod"], report["busy"], report["utilisation"]
 
-        def run(socket=POD_RESOURCES):
-            arguments = ["agent", "--json", "--emulator", url, "--host", NODE, "--kubelet", socket]
-            (report,) = json.loads(subprocess.check_output([sys.executable, "-m", "tenure", *arguments]))[
-                "gpus"
-            ]
-            return report["pod"], report["busy"], report["utilisation"]
-
-        yield run
+    return run
 
 
 def start(plane, name, spec):
@@ -58,7 +51,7 @@ def test_a_gpu_that_its_pod_has_not_opened_is_busy(plane, look, tmp_path):
     assert wait_for(lambda: look() == (None, False, 0))
 
 
-def test_with_no_kubelet_at_the_socket_no_gpu_is_idle(plane, look, tmp_path):
+def test_with_no_kubelet_at_the_socket_no_gpu_is_idle(look, tmp_path):
     assert look(tmp_path / "none.sock") == (None, True, 0)
 
 

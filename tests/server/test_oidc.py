@@ -65,6 +65,8 @@ def test_a_signed_token_names_its_holder(issuer, ask, algorithm):
         ({"sub": "\ud800"}, "`sub`"),
         ({"tenure_role": "root"}, "`tenure_role`"),
         ({"tenure_role": "host"}, "`tenure_role`"),
+        ({"tenure_role": "model"}, "`tenure_role`"),
+        ({"sub": "model:planner"}, "is a model's"),
         ({"tenure_role": ["tenant", "operator"]}, "exactly one"),
         ({"tenure_tenant": None}, "`tenure_tenant`"),
         ({"tenure_tenant": ["a", "b"]}, "exactly one tenant"),

@@ -63,6 +63,10 @@ class Client(Routes):
         path = self._own("jobs", name, "verdict")
         return self._change(wire.JobSummary, "POST", path, wire.Verdict(result=result), key)
 
+    def log(self, name: str, *, worker: int = 0, offset: int = 0, limit: int | None = None) -> wire.Log:
+        """One part of the last run's output, of up to `limit` bytes."""
+        return self._get(wire.Log, self._own("jobs", name, "logs"), worker=worker, offset=offset, limit=limit)
+
     def logs(
         self, name: str, *, run: int | None = None, worker: int = 0, follow: bool = False
     ) -> Iterator[wire.Log]:

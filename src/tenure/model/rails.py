@@ -27,6 +27,8 @@ DEEDS: Final[tuple[DeedKind, ...]] = get_args(DeedKind)
 ACTIONS: Final[tuple[Action, ...]] = get_args(Action)
 CALLS_A_MINUTE: Final = 60
 MOST_CALLS_A_MINUTE: Final = 6000
+MOST_COUNT: Final = 1_000_000
+MOST_SPEND: Final = 10**12
 
 MODEL_PREFIX: Final = "model:"
 """Every model's name begins so, and nobody else's."""

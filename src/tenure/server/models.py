@@ -15,10 +15,6 @@ from tenure.service.rails import desk
 from tenure.service.rails.checks import Breach
 
 
-def caller(call: Call) -> Caller:
-    return call.caller._replace(token=call.who.token)
-
-
 async def admit(site: Site, who: Identity, action: str, tenant: str | None) -> None:
     if wait := await desk.admit(site.service, Caller(who.name, token=who.token), action, tenant):
         raise too_many(

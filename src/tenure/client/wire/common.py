@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, computed_field
+
+from tenure.model.refusal import REASONS, WITHHELD
 
 T = TypeVar("T")
 
@@ -45,6 +47,13 @@ class Refusal(Answer):
     clause: str
     needed: str
     found: str
+
+    @computed_field(description="The same, as a sentence.")  # type: ignore[prop-decorator]
+    @property
+    def text(self) -> str:
+        said = next((words for code, words in REASONS.items() if code == self.reason), self.reason)
+        sides = f" Needed: {self.needed}. Found: {self.found} ({self.clause})."
+        return f"{said}.{'' if self.found == WITHHELD else sides}"
 
 
 class Event(Answer):

@@ -9,9 +9,18 @@ from pydantic import Field, StrictInt, model_validator
 from tenure.client.wire.common import Answer, Request, Sentence, Word
 from tenure.client.wire.jobs import Submission
 from tenure.client.wire.quotes import ReservationRequest
-from tenure.model.rails import CALLS_A_MINUTE, DEEDS, MOST_CALLS_A_MINUTE, Action, DeedKind, ProposalState
+from tenure.model.rails import (
+    CALLS_A_MINUTE,
+    DEEDS,
+    MOST_CALLS_A_MINUTE,
+    MOST_COUNT,
+    MOST_SPEND,
+    Action,
+    DeedKind,
+    ProposalState,
+)
 
-_Cap = Annotated[StrictInt, Field(ge=0, le=1_000_000)]
+_Cap = Annotated[StrictInt, Field(ge=0, le=MOST_COUNT)]
 _Names = Annotated[list[Word], Field(max_length=1000)]
 
 
@@ -23,7 +32,7 @@ class Rails(Request):
     classes: _Names = Field(default=[])
     data: _Names = Field(default=[], description="Work that names no data class needs none.")
     gpus: _Cap = Field(default=0, description="At once, in jobs and reservations that are not over.")
-    spend: Decimal = Field(default=Decimal(0), ge=0, le=10**12, decimal_places=4, description="In all.")
+    spend: Decimal = Field(default=Decimal(0), ge=0, le=MOST_SPEND, decimal_places=4, description="In all.")
     preemptions: _Cap = Field(default=0, description="Notices that it may cause, in all.")
     calls_a_minute: Annotated[StrictInt, Field(ge=1, le=MOST_CALLS_A_MINUTE)] = CALLS_A_MINUTE
     approval: list[DeedKind] = Field(

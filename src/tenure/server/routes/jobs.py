@@ -6,7 +6,6 @@ from tenure.client import wire
 from tenure.model.statement import State
 from tenure.server import context
 from tenure.server.call import Call
-from tenure.server.models import caller
 from tenure.server.paging import PAGE, After, Limit
 from tenure.server.routing import EITHER, TENANT, Routes, Rule
 from tenure.service.rails import desk
@@ -55,7 +54,7 @@ async def get_log(
     limit: Annotated[int, Query(ge=1, le=1 << 22, description="In bytes.")] = 1 << 18,
 ) -> wire.Log:
     """A part of what one worker has written."""
-    await desk.check_log(call.service, caller(call), tenant, name)
+    await desk.check_log(call.service, call.caller, tenant, name)
     return await call.service.logs(tenant, name, run, worker, offset, limit)
 
 
@@ -75,5 +74,5 @@ async def judge_job(call: Call, tenant: str, name: str, body: wire.Verdict) -> w
 @routes.on("POST", f"{TENANT}/quotes/job", Rule("quote", slot="heavy", reads=True))
 async def quote_job(call: Call, tenant: str, body: wire.JobQuoteRequest) -> wire.Quote:
     """What such a job would be promised now, and its cost."""
-    await desk.check_needs(call.service, caller(call), "quote", body.service_class, body.data)
+    await desk.check_needs(call.service, call.caller, "quote", body.service_class, body.data)
     return await call.service.quote_job(call.caller, tenant, body)

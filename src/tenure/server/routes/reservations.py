@@ -1,7 +1,6 @@
 from tenure.client import wire
 from tenure.server import context
 from tenure.server.call import Call
-from tenure.server.models import caller
 from tenure.server.paging import PAGE, After, Limit, page
 from tenure.server.routing import TENANT, Routes, Rule
 from tenure.service.rails import desk
@@ -12,7 +11,7 @@ routes = Routes("reservations")
 @routes.on("POST", f"{TENANT}/quotes/reservation", Rule("quote", slot="heavy", reads=True))
 async def quote_reservation(call: Call, tenant: str, body: wire.ReservationRequest) -> wire.Quote:
     """Whether it would be sold now, and its cost."""
-    await desk.check_needs(call.service, caller(call), "quote", body.service_class, body.data)
+    await desk.check_needs(call.service, call.caller, "quote", body.service_class, body.data)
     return await call.service.quote_reservation(call.caller, tenant, body)
 
 

@@ -8,7 +8,7 @@ import msgspec
 from tenure.client import wire
 from tenure.model.money import round_total
 from tenure.model.rails import Cancel, Deed, Move, Reserve, Submit, kind_of, tenant_in
-from tenure.model.time import format_duration, format_instant, to_datetime
+from tenure.model.time import SECOND, format_duration, format_instant, to_datetime
 from tenure.report.words import about, count
 from tenure.service.calls import Caller
 from tenure.service.leader import Leader
@@ -33,7 +33,7 @@ def of_model(leader: Leader, model: Model) -> wire.Model:
         used=wire.Used(
             gpus=model.gpus(now),
             spent=round_total(model.spent, currency),
-            committed=round_total(model.committed(), currency),
+            committed=round_total(model.committed, currency),
             preemptions=model.notices,
             preemptions_committed=model.notices_committed(now),
             refusals=model.refusals + leader.warden.meter.unrecorded(given.model),
@@ -147,6 +147,7 @@ def _sentences(proposal: Proposal, shown: wire.Prediction) -> Iterator[str]:
         yield f"A run costs at most {money}. If interrupted it runs again, while the model's cap allows."
         if start is None:
             yield "It would wait, and nothing says for how long."
+        elif (wait := start - proposal.made.at) < SECOND:
+            yield "It would start at once."
         else:
-            wait = start - proposal.made.at
-            yield f"It would start in about {about(wait)}." if wait else "It would start at once."
+            yield f"It would start in about {about(wait)}."

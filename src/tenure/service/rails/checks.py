@@ -87,7 +87,7 @@ def of_caps(model: Model, state: State, asked: Prediction, *, counted: bool = Fa
     more = Prediction() if counted else asked
     if asked.gpus and (gpus := model.gpus(now) + more.gpus) > rails.gpus:
         return Breach("gpus", f"its GPUs would come to {gpus:,}, and its cap is {rails.gpus:,}")
-    spend = model.spent + model.committed() + Fraction(more.most_cost)
+    spend = model.spent + model.committed + Fraction(more.most_cost)
     if asked.most_cost and spend > rails.spend:
         total, cap = round_up(spend, currency), round_total(Fraction(rails.spend), currency)
         return Breach("spend", f"its spend could come to {total} {currency}, and its cap is {cap}")

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import NoReturn
 
+import msgspec
+
 from tenure.client import wire
 from tenure.formats.spelling import quoted, suggestion
 from tenure.ledger.rows import WHOLE
@@ -61,7 +63,9 @@ def _rails(contract: Contract, asked: wire.Rails) -> Rails:
             if name not in names:
                 cause = f"the contract has no {quoted(name)} among its {rail}"
                 raise requests.invalid(f"rails.{rail}", cause, suggestion(name, list(names)))
-    return Rails(**{key: tuple(dict.fromkeys(v)) if isinstance(v, list) else v for key, v in asked})
+    return msgspec.convert(
+        {key: [*dict.fromkeys(v)] if isinstance(v, list) else v for key, v in asked}, Rails
+    )
 
 
 async def revoke(service: Service, by: str, token: str) -> None:

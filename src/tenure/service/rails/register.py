@@ -49,6 +49,8 @@ class Model:
     set: r.RailsSet
     revoked: r.ModelRevoked | None = None
     spent: Fraction = Fraction(0)
+    committed: Fraction = Fraction(0)
+    """The most that its jobs' present runs can yet add to that."""
     notices: int = 0
     minute: Instant = -FOREVER
     calls: int = 0
@@ -60,23 +62,30 @@ class Model:
     jobs: dict[str, Proposal] = field(default_factory=dict)
     """Those that are not over, whatever became of their proposals."""
     reservations: dict[str, Proposal] = field(default_factory=dict)
+    _job_gpus: int = 0
+    _job_notices: int = 0
 
     def is_active(self, now: Instant) -> bool:
         return not self.revoked and now < self.set.expires
 
-    def holdings(self, now: Instant) -> list[Proposal]:
-        return [*self.jobs.values(), *(each for each in self.reservations.values() if now < _closes(each))]
-
     def gpus(self, now: Instant) -> int:
-        return sum(each.made.prediction.gpus for each in self.holdings(now))
-
-    def committed(self) -> Fraction:
-        """A job that waits again counts for a whole run again."""
-        left = (Fraction(each.made.prediction.most_cost) - each.paid for each in self.jobs.values())
-        return sum((each for each in left if each > 0), Fraction(0))
+        return self._job_gpus + sum(each.made.prediction.gpus for each in self._unclosed(now))
 
     def notices_committed(self, now: Instant) -> int:
-        return sum(max(0, p.made.prediction.most_preemptions - p.notices) for p in self.holdings(now))
+        return self._job_notices + sum(map(_notices_left, self._unclosed(now)))
+
+    def _unclosed(self, now: Instant) -> list[Proposal]:
+        return [each for each in self.reservations.values() if now < _closes(each)]
+
+    def weigh(self, job: Proposal, sign: int) -> None:
+        """Puts a job into the totals, or takes it out. One that waits again counts for a whole run again."""
+        self._job_gpus += sign * job.made.prediction.gpus
+        self._job_notices += sign * _notices_left(job)
+        self.committed += sign * max(0, Fraction(job.made.prediction.most_cost) - job.paid)
+
+
+def _notices_left(proposal: Proposal) -> int:
+    return max(0, proposal.made.prediction.most_preemptions - proposal.notices)
 
 
 def _closes(proposal: Proposal) -> Instant:
@@ -97,6 +106,8 @@ class Register:
         return self.models[proposal.made.model]
 
     def apply(self, event: e.Event, site: Site) -> None:
+        if not self.models and type(event) is not r.RailsSet:
+            return
         if self.jobs and (proposal := self.jobs.get(stored.job_of(event) or "")):
             self._follow(proposal, event, site)
         match event:
@@ -133,17 +144,22 @@ class Register:
 
     def _count_notice(self, claimant: str, cause: e.Cause) -> None:
         """A job and a reservation may have the same name, so the cause tells which is meant."""
-        for model in self.models.values():
-            if proposal := (model.reservations if cause is e.Cause.WINDOW_OPENS else model.jobs).get(
-                claimant
-            ):
-                proposal.notices += 1
+        if cause is e.Cause.WINDOW_OPENS:
+            for model in (each for each in self.models.values() if claimant in each.reservations):
+                model.reservations[claimant].notices += 1
                 model.notices += 1
+        elif proposal := self.jobs.get(claimant):
+            model = self.model_of(proposal)
+            model.weigh(proposal, -1)
+            proposal.notices += 1
+            model.weigh(proposal, 1)
+            model.notices += 1
 
     def _begin(self, proposal: Proposal, now: Instant) -> None:
         model, deed, proposal.state = self.model_of(proposal), proposal.made.deed, "underway"
         if isinstance(deed, Submit):
             self.jobs[deed.spec.name] = model.jobs[deed.spec.name] = proposal
+            model.weigh(proposal, 1)
         elif isinstance(deed, Reserve):
             model.reservations = {name: p for name, p in model.reservations.items() if now < _closes(p)}
             model.reservations[deed.spec.name] = proposal
@@ -168,7 +184,8 @@ class Register:
             del self.proposals[model.ended.popleft()]
 
     def _forget(self, job: str) -> None:
-        del self.model_of(self.jobs.pop(job)).jobs[job]
+        model = self.model_of(self.jobs.pop(job))
+        model.weigh(model.jobs.pop(job), -1)
 
     def _follow(self, proposal: Proposal, event: e.Event, site: Site) -> None:
         match event:
@@ -181,9 +198,11 @@ class Register:
                 proposal.rate = cost(sum(event.hosts.values()) * share(event.model), price or Decimal(0))
                 proposal.started, proposal.since = True, event.at
             case e.RunEnded():
-                paid = proposal.rate * (event.at - proposal.since)
-                self.model_of(proposal).spent += paid
+                model, paid = self.model_of(proposal), proposal.rate * (event.at - proposal.since)
+                model.spent += paid
+                model.weigh(proposal, -1)
                 proposal.paid = proposal.paid + paid if event.ended in _GOES_ON else Fraction(0)
+                model.weigh(proposal, 1)
                 if event.ended not in _GOES_ON + _WAITS_AGAIN:
                     self._job_is_over(event.job, "done", None)
             case e.JobDropped():

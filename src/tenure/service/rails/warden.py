@@ -61,7 +61,8 @@ class Warden:
 
     def note(self, event: r.RailEvent) -> None:
         self._leader.note(event)
-        self._due = -FOREVER
+        if isinstance(event, r.RailsSet | r.Proposed | r.ProposalApproved):
+            self._due = min(self._due, event.expires)
 
     # Endings.
 
@@ -87,7 +88,7 @@ class Warden:
         # Those that wait go first, so that none is given what a stopped one leaves.
         self._cancel([name for name in model.jobs if self._waits(name)])
         for name in list(model.jobs):
-            self._leader.lapse(name, "rails")
+            self._leader.lapse(name, "its model's authority")
 
     def _waits(self, name: str) -> bool:
         return name in self._state.jobs and self._state.jobs[name].stage < Stage.RUNNING
@@ -123,7 +124,8 @@ class Warden:
             for proposal in list(model.open.values()):
                 if proposal.state == "pending" and now >= proposal.expires:
                     self.end(proposal, "expired", "nobody approved it in time")
-        for name in list(self.register.jobs):
+        # Newest first, so that a cap which was lowered spares those that have waited longest.
+        for name in list(reversed(self.register.jobs)):
             self._hold_to_it(name)
         standing = [each for each in models if not each.revoked]
         times = [each.set.expires for each in standing]

@@ -8,8 +8,9 @@ image:
 
 terms: ""                 # the text of a contract: --set-file terms=contract.yaml. Read only for a new ledger
 observe: false            # record and bill, and change nothing in the cluster
-topology: {}              # level: node label, as in {rack: example.com/rack}
-tolerate: [nvidia.com/gpu]   # keys of taints that governed pods tolerate
+topology: []              # widest first, as in [{level: rack, label: example.com/rack}]
+tolerate: []              # keys of taints that governed pods tolerate, beside nvidia.com/gpu
+spare: 10                 # the percentage of each node's CPUs and memory that is left to other pods
 fabrics: {}               # name: {url: https://director.example, loginSecret: NAME}
 fabricCaSecret: ""        # a Secret whose ca.crt signed the Directors' certificates
 
@@ -56,6 +57,7 @@ tls:                      # one certificate, for the API and the webhook
 agent:
   enabled: false          # a privileged DaemonSet. With fabrics it runs in any case
   rescan: false
+  restart: []             # NVIDIA programs to restart when a card moves: docs/agent.md#nvidias-own-pods
   priorityClassName: system-node-critical
   nodeSelector: {}
   tolerations: [{operator: Exists}]

@@ -122,6 +122,7 @@ def test_a_claim_is_left_for_tenure_to_make(up):
         (pod(labels={"tenure/clas": "burst"}), "Did you mean 'tenure/class'?"),
         (pod(labels={"tenure/class": ""}), "the label tenure/class"),
         (pod(labels={"tenure/group": "g"}), "go together"),
+        (pod(labels={"tenure/group-size": "2"}), "go together"),
         (pod(labels={"tenure/group": "g", "tenure/group-size": "0"}), "the label tenure/group-size"),
         (pod(labels={"tenure/limit": "4h"}), "Move it to the annotations"),
         (pod(annotations={"tenure/limit": "soon"}), "the annotation tenure/limit"),
@@ -161,7 +162,7 @@ def test_a_job_passes_on_its_marks_spends_no_retry_on_a_preemption_and_can_be_ap
 
 
 def test_a_job_is_told_when_a_preemption_may_cost_it_a_retry(up):
-    assert warnings(up.post(job("plain", suspend=True), JOBS)) == ""
+    assert warnings(up.post(job("plain", {names.GROUP_SIZE: "1"}, suspend=True), JOBS)) == ""
     restarting = job("restarting", template=pod(restartPolicy="OnFailure"), suspend=True)
     assert "set restartPolicy to Never" in warnings(up.post(restarting, JOBS))
     rules = [{"action": "Count", "onExitCodes": {"operator": "In", "values": [n + 1]}} for n in range(20)]

@@ -18,8 +18,9 @@ EVERYTHING = {
     "database": {"trial": {"enabled": True}},
     "fabrics": {"rack": {"url": "https://127.0.0.1:1", "loginSecret": "director"}},
     "fabricCaSecret": "director",
-    "topology": {"rack": "example.com/rack"},
+    "topology": [{"level": "rack", "label": "example.com/rack"}],
     "server": {"replicas": 2},
+    "agent": {"rescan": True, "restart": ["nvidia-device-plugin"]},
     "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True, "tokenSecret": "metrics"},
 }
 WORKLOADS = {"Deployment", "DaemonSet", "StatefulSet"}

@@ -50,6 +50,10 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
+{{- define "tenure.hasAgents" -}}
+{{ if or .Values.agent.enabled .Values.fabrics }}true{{ end }}
+{{- end }}
+
 {{- define "tenure.host" -}}
 tenure.{{ .Release.Namespace }}.svc
 {{- end }}

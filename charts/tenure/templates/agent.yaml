@@ -1,4 +1,4 @@
-{{- if or .Values.agent.enabled .Values.fabrics }}
+{{- if include "tenure.hasAgents" . }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {{- include "tenure.meta" (list . "tenure-agent") | nindent 2 }}
@@ -30,6 +30,9 @@ spec:
             - --state=/var/lib/tenure-agent/state
             - --kubelet=/var/lib/kubelet/pod-resources/kubelet.sock
             - --driver-root=/driver-root
+            {{- range .Values.agent.restart }}
+            - --restart={{ . }}
+            {{- end }}
             {{- if .Values.agent.rescan }}
             - --rescan
             {{- end }}

@@ -74,7 +74,10 @@ spec:
             - --listen=0.0.0.0:8642
             - --tls-cert=/etc/tenure/tls/tls.crt
             - --tls-key=/etc/tenure/tls/tls.key
+            - --spare={{ .Values.spare }}
+            {{- if include "tenure.hasAgents" . }}
             - --agent-account={{ .Release.Namespace }}/tenure-agent
+            {{- end }}
             {{- if .Values.observe }}
             - --observe
             {{- else }}
@@ -87,8 +90,8 @@ spec:
             {{- range .Values.tolerate }}
             - {{ printf "--tolerate=%s" . | quote }}
             {{- end }}
-            {{- range $level, $label := .Values.topology }}
-            - {{ printf "--topology=%s=%s" $level $label | quote }}
+            {{- range .Values.topology }}
+            - {{ printf "--topology=%s=%s" .level .label | quote }}
             {{- end }}
             {{- range $name, $fabric := .Values.fabrics }}
             - {{ printf "--fabric=%s=%s" $name $fabric.url | quote }}

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tenure.drivers.kubernetes import names
-from tenure.drivers.kubernetes.objects import Pod
+from tenure.drivers.kubernetes.objects import Metadata, Pod
 from tenure.drivers.kubernetes.requests import gpu_requests
 from tenure.drivers.kubernetes.view import View
 from tenure.formats.kubernetes import dig
@@ -67,8 +67,12 @@ def claims_for(view: View, pod: Pod, uuids: Iterator[str] | None) -> list[dict[s
             cards = json.dumps([next(uuids) for _ in range(part.get("count", 1))])
             expression = f'device.attributes["{names.DRA_DRIVER}"].uuid in {cards}'
             part.setdefault("selectors", []).append({"cel": {"expression": expression}})
-        owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.uid}
-        given = {key: dig(template, "metadata", key) for key in ("labels", "annotations")}
-        metadata = given | {"name": name, "ownerReferences": [owner]}
-        claims.append({"metadata": metadata, "spec": template.get("spec")})
+        claims.append(claim_from(template, name, pod.metadata))
     return claims
+
+
+def claim_from(template: Any, name: str, pod: Metadata) -> dict[str, Any]:
+    """From a template's spec. It goes when the pod does."""
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid}
+    given = {key: dig(template, "metadata", key) for key in ("labels", "annotations")}
+    return {"metadata": given | {"name": name, "ownerReferences": [owner]}, "spec": dig(template, "spec")}

@@ -11,7 +11,11 @@ import msgspec
 from msgspec import Struct, field
 
 from tenure.drivers.kubernetes import names
-from tenure.drivers.kubernetes.api import MERGE, STRATEGIC, Api, ApiError
+from tenure.drivers.kubernetes.api import STRATEGIC, Api, ApiError
+from tenure.drivers.kubernetes.claims import claim_from
+from tenure.drivers.kubernetes.objects import Metadata, Node
+from tenure.drivers.kubernetes.view import DRA
+from tenure.drivers.kubernetes.writes import set_moving
 from tenure.formats.kubernetes import dig
 
 _Object = dict[str, Any]
@@ -130,19 +134,14 @@ class _Release:
     def _make_claim(self, pod: _Object, name: str, template: str) -> None:
         """As Kubernetes would have made it, had the webhook not stepped in: for any device that fits."""
         metadata = pod["metadata"]
-        base = f"/apis/resource.k8s.io/v1/namespaces/{metadata['namespace']}"
+        base = f"{DRA}/namespaces/{metadata['namespace']}"
         if (claim := f"{metadata['namespace']}/{name}") in self._settled_claims:
             return
         try:
             if not self._exists(f"{base}/resourceclaims/{name}"):
                 path = f"{base}/resourceclaimtemplates/{quote(template, safe='')}"
                 given = msgspec.json.decode(self._api.call("GET", path)).get("spec")
-                owner = {"apiVersion": "v1", "kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
-                own = {key: dig(given, "metadata", key) for key in ("labels", "annotations")}
-                body = {
-                    "metadata": own | {"name": name, "ownerReferences": [owner]},
-                    "spec": dig(given, "spec"),
-                }
+                body = claim_from(given, name, msgspec.convert(metadata, Metadata))
                 self._api.call("POST", f"{base}/resourceclaims", body, params=self._params)
                 self.done.claims.append(claim)
         except ApiError as error:
@@ -160,14 +159,9 @@ class _Release:
             raise
 
     def _untaint(self, node: _Object) -> None:
-        taints = dig(node, "spec", "taints") or []
-        if (kept := [each for each in taints if each["key"] != names.MOVING]) != taints:
-            # Taints are replaced as a whole, so another's change must make this fail.
-            patch = {
-                "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
-                "spec": {"taints": kept},
-            }
-            self._api.call("PATCH", f"/api/v1/nodes/{_name(node)}", patch, media=MERGE, params=self._params)
+        if any(each["key"] == names.MOVING for each in dig(node, "spec", "taints") or ()):
+            if not self.done.dry_run:
+                set_moving(self._api, msgspec.convert(node, Node), moving=False)
             self.done.nodes.append(_name(node))
 
 

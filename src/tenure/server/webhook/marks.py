@@ -9,11 +9,10 @@ from tenure.drivers.kubernetes import names
 from tenure.formats.keys.common import parse_span
 from tenure.formats.keys.jobs import MAX_WORKERS
 from tenure.formats.spelling import SpellingError, suggestion
-from tenure.formats.values import parse_name, parse_whole
+from tenure.formats.values import MAX_COUNT, parse_name, parse_whole
 from tenure.model.errors import InputError, Problem
 
 PREFIX: Final = "tenure/"
-_MOST_PRIORITY: Final = 1 << 32
 
 
 def claims_of(text: str) -> dict[str, str]:
@@ -32,7 +31,7 @@ _PARSERS: Final[Mapping[str, Mapping[str, Callable[[str], object]]]] = {
     },
     "annotation": {
         names.LIMIT: parse_span,
-        names.PRIORITY: lambda text: parse_whole(text, -_MOST_PRIORITY, _MOST_PRIORITY),
+        names.PRIORITY: lambda text: parse_whole(text, -MAX_COUNT),
         names.CLAIMS: claims_of,
     },
 }
@@ -48,7 +47,8 @@ def check_marks(metadata: Mapping[str, Any]) -> list[str]:
         if key.startswith(PREFIX)
         for problem in _mistakes(kind, key, value)
     ]
-    if (names.GROUP in labels) != (names.GROUP_SIZE in labels):
+    # A size of 1 needs no group: it makes each pod of a Job start singly.
+    if (names.GROUP in labels) != (names.GROUP_SIZE in labels) and labels.get(names.GROUP_SIZE) != "1":
         cause = f"the labels {names.GROUP} and {names.GROUP_SIZE} go together"
         problems.append(Problem(cause, "Name the group, and say how many GPU pods it has."))
     if problems:

@@ -1,10 +1,13 @@
 """The views of one small pool, over HTTP. The tests of `busy` share it, and leave it as they found it."""
 
+import asyncio
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
+from tenure.model.events import HostLimited
 from tests.server.live import api_over, code, submit
 from tests.service.harness import loop, serving
 from tests.service.overview.looking import view
@@ -283,6 +286,16 @@ def test_a_borrower_under_notice_and_a_cordon_show_on_the_map(tmp_path):
         assert view(api.operator, "/v1/tenants/guest/jobs/all/progress")["stop_at"]
         (back,) = view(api.operator, "/v1/queue", estimates=False)["items"]
         assert (back["waits_for"]["reason"], back["deadline"] > back["submitted"]) == ("reclaiming", True)
+
+
+def test_what_a_cluster_withholds_shows_by_count(tmp_path):
+    with pool(tmp_path) as api:
+        for host, limit in (("cut", {"taken": {"A100": 1}}), ("h1", {"closed": "it is not ready"})):
+            event = partial(HostLimited, host=host, **limit)
+            asyncio.run(api.service.read(lambda leader, event=event: leader.record(event(leader.state.now))))
+        drawn = view(api.operator, "/v1/map")
+        assert letters(drawn) == {"cut": "tff", "vault": "c", "h1": "cccc", "h2": "rrrr"}
+        assert drawn["hosts"][2]["closed"] == "it is not ready"
 
 
 def test_a_lost_prerequisite_shows_what_it_has_closed(tmp_path):

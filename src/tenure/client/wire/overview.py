@@ -31,7 +31,11 @@ class Overview(Status):
 
 
 class GpuState(StrEnum):
-    """Where several are true of a GPU, it is in the first."""
+    """Where several are true of a GPU, it is in the first.
+
+    It is held under a reservation, or borrowed outside any. A cluster has taken it if it is unhealthy there,
+    or a pod that Tenure does not govern has it. It is reserved if it is idle in an open reservation.
+    """
 
     QUARANTINED = "q"
     MOVING = "m"

@@ -5,7 +5,7 @@ from pydantic import AwareDatetime
 
 from tenure.client.wire import Page
 from tenure.client.wire import overview as wire
-from tenure.model.time import HOUR, to_instant
+from tenure.model.time import HOUR
 from tenure.server.call import Call
 from tenure.server.paging import PAGE, After, Limit, page
 from tenure.server.routing import EITHER, TENANT, Routes, Rule
@@ -75,13 +75,13 @@ async def get_offer(call: Call, tenant: str) -> wire.Offer:
 @routes.on("GET", f"{TENANT}/calendar", Rule("read_reservations"))
 async def get_calendar(call: Call, tenant: str, since: From = None, until: Until = None) -> wire.Calendar:
     """Its reservations, and how much of each is in use."""
-    return await call.site.views.calendar(tenant, since and to_instant(since), until and to_instant(until))
+    return await call.site.views.calendar(tenant, since, until)
 
 
 @routes.on("GET", "/v1/calendar", Rule("read_pool"))
 async def get_pool_calendar(call: Call, since: From = None, until: Until = None) -> wire.Calendar:
     """All reservations, how much of each is in use or lent, and maintenance."""
-    return await call.site.views.calendar(None, since and to_instant(since), until and to_instant(until))
+    return await call.site.views.calendar(None, since, until)
 
 
 @routes.on("GET", f"{TENANT}/usage", Rule("read_invoices"))

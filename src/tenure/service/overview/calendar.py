@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 from fractions import Fraction
 from typing import Final, NamedTuple
 
@@ -11,7 +12,7 @@ from tenure.allocator.records import CARD
 from tenure.client.wire.overview import Booking, Calendar, Maintenance
 from tenure.model.money import cost, to_decimal
 from tenure.model.pool import Pool
-from tenure.model.time import DAY, HOUR, Instant, or_forever, to_datetime
+from tenure.model.time import DAY, HOUR, Instant, or_forever, to_datetime, to_instant
 from tenure.service.leader import Leader
 from tenure.service.overview.holdings import Holding, Stamp, holdings, stamp
 from tenure.service.requests import invalid
@@ -74,9 +75,9 @@ def look(leader: Leader, tenant: str | None) -> Books:
     )
 
 
-def draw(books: Books, since: Instant | None, until: Instant | None) -> Calendar:
-    start = books.now - DAY if since is None else since
-    end = max(start, books.now) + 30 * DAY if until is None else until
+def draw(books: Books, since: datetime | None, until: datetime | None) -> Calendar:
+    start = books.now - DAY if since is None else to_instant(since)
+    end = max(start, books.now) + 30 * DAY if until is None else to_instant(until)
     if end <= start:
         raise invalid("until", "it must be after `from`, which by default is a day ago")
 

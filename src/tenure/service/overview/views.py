@@ -1,9 +1,10 @@
 """All the views. Whoever calls has already been allowed. A `tenant` of None stands for the whole pool."""
 
+from datetime import datetime
 from functools import partial
 
 from tenure.client.wire import overview as wire
-from tenure.model.time import Duration, Instant
+from tenure.model.time import Duration
 from tenure.service import site
 from tenure.service.calls import Caller
 from tenure.service.jobs import no_such_job
@@ -75,7 +76,7 @@ class Views:
         return await self._estimates.added_to(page) if estimates and page.items else page
 
     async def calendar(
-        self, tenant: str | None, since: Instant | None, until: Instant | None
+        self, tenant: str | None, since: datetime | None, until: datetime | None
     ) -> wire.Calendar:
         look = partial(calendar.look, tenant=tenant)
         books = await self._shared.get(tenant, "calendar", lambda meter: meter.read(look))

@@ -129,7 +129,7 @@ def test_the_queue_gives_the_reasons_and_estimates_of_why(busy):
     why = view(busy.operator, "/v1/tenants/third/jobs/next/why")
     assert [each["estimate"] for each in queue["items"]] == [why["estimate"], None]
     assert why["estimate"] > queue["estimated"]
-    assert "sealed unverifiable" in queue["items"][1]["explained"]
+    assert "sealed unverifiable" in queue["items"][1]["waits_for"]["text"]
 
 
 def test_the_queue_is_paged_and_need_not_estimate(busy):
@@ -141,11 +141,11 @@ def test_the_queue_is_paged_and_need_not_estimate(busy):
 
 def test_a_tenant_is_not_shown_the_view_that_an_operator_just_had_of_it(busy):
     path, third = "/v1/tenants/third/queue", busy.client("tenant", "third")
-    assert "sealed" in view(busy.operator, path)["items"][1]["explained"]
+    assert "sealed" in view(busy.operator, path)["items"][1]["waits_for"]["text"]
     for each in view(third, path)["items"]:
         why = view(third, f"/v1/tenants/third/jobs/{each['name']}/why")
         assert each["waits_for"] == why["waits_for"]
-        assert "sealed" not in each["explained"]
+        assert "sealed" not in each["waits_for"]["text"]
 
 
 @pytest.mark.parametrize("route", OWN_ROUTES)

@@ -107,7 +107,6 @@ class Waiting(Answer):
     deadline: datetime | None = Field(description="When it was promised to start by.")
     again: bool = Field(description="It has run before.")
     waits_for: Refusal | None = Field(description="What holds it up right now. Null once it is starting.")
-    explained: str | None = Field(description="The same, in words.")
     estimate: datetime | None = Field(description="If every run lasts to its limit. Never a promise.")
 
 
@@ -157,7 +156,6 @@ class Offer(View):
     data: list[str]
     models: list[str]
     slices: list[str]
-    reasons: dict[str, str] = Field(description="The words for each `reason` of a refusal.")
 
 
 class LapsingLease(Answer):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from tenure.client.wire.overview import Offer, OfferedClass
 from tenure.model.contract import Contract
 from tenure.model.pool import Pool
-from tenure.model.refusal import REASONS
 from tenure.report.term_sheet import CLAUSES, term_sheet
 from tenure.service.leader import Leader
 from tenure.service.overview.holdings import Stamp, stamp
@@ -46,5 +45,4 @@ def draw(sight: Sight, tenant: str) -> Offer:
         data=sight.data,
         models=sorted(filter(None, models)),
         slices=sorted({profile for host in pool.hosts for card in host.mig for profile in card}),
-        reasons={reason.value: words for reason, words in REASONS.items()},
     )

@@ -10,7 +10,6 @@ from tenure.client.wire.overview import Waiting
 from tenure.engine.stages import Stage
 from tenure.evidence.tenant_events import own_part
 from tenure.model.time import FOREVER, Instant, or_forever, to_datetime
-from tenure.report.story import explain
 from tenure.service.leader import Leader
 from tenure.service.names import short
 from tenure.service.overview.holdings import Stamp, stamp
@@ -68,6 +67,5 @@ def waiting(leader: Leader, name: str, *, sees_all: bool) -> Waiting | None:
         deadline=to_datetime(deadline) if deadline < FOREVER else None,
         again=job.run is not None,
         waits_for=refusal and Refusal(**to_builtins(refusal)),
-        explained=refusal and explain(refusal),
         estimate=None,
     )

@@ -109,8 +109,8 @@ class Tenure:
     def log(self):
         return (self.folder / "serve.log").read_text()
 
-    def client(self, tenant=None):
-        return Client(self.url, token=self.token, tenant=tenant, patience=0)
+    def client(self, tenant=None, token=None):
+        return Client(self.url, token=token or self.token, tenant=tenant, patience=0)
 
     def events(self, kind=None):
         with self.client() as client:

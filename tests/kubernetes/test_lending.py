@@ -47,7 +47,7 @@ def test_borrow_and_return_by_kubectl_apply(cluster, tenure, tmp_path):
 
 def test_a_disruption_budget_cannot_hold_up_a_reclaim(cluster):
     plane, a, b = cluster.plane, cluster.a, cluster.b
-    server, first = borrowed(cluster, pod(b, "borrower", labels={"app": "x"}))
+    server, _ = borrowed(cluster, pod(b, "borrower", labels={"app": "x"}))
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "x"}}}
     metadata = {"name": "keep", "namespace": b}
     apply(

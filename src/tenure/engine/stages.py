@@ -54,9 +54,19 @@ TRANSITIONS: Final[dict[tuple[Stage, Fact], Stage]] = {
     (Stage.FINISHED, events.JobJudged): Stage.OVER,
 }
 
+OBSERVED: Final[dict[tuple[Stage, Fact], Stage]] = {
+    (Stage.SUBMITTED, events.RunStarted): Stage.RUNNING,
+    (Stage.WAITING, events.RunStarted): Stage.RUNNING,
+} | {
+    move: stage
+    for move, stage in TRANSITIONS.items()
+    if move[0] >= Stage.RUNNING or move[1] is events.JobDropped
+}
+"""Where another scheduler decides, nothing is admitted or granted."""
 
-def advance(job: str, stage: Stage, fact: Fact) -> Stage:
-    following = TRANSITIONS.get((stage, fact))
+
+def advance(job: str, stage: Stage, fact: Fact, *, observed: bool = False) -> Stage:
+    following = (OBSERVED if observed else TRANSITIONS).get((stage, fact))
     if following is None:
         raise IllegalTransitionError(
             f"{job} is {stage.name.lower()}, and {getattr(fact, '__name__', fact)} cannot follow"

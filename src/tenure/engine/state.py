@@ -1,6 +1,6 @@
 """All that the engine knows, as a fold over its events. A restart replays events, never decisions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Final
 
 from msgspec.structs import replace
@@ -18,13 +18,16 @@ from tenure.terms.amendment import amended
 from tenure.terms.dues import Dues
 from tenure.terms.eligibility import Site
 
+GOVERNED: Final = "contract"
+"""The scheduler of a live stream in which Tenure decides. One that names another is only observed."""
+
 
 class State:
     def __init__(self, pool: Pool, contract: Contract, history: Iterable[e.Event] = ()) -> None:
         self.site = Site(pool, contract)
         self.dues = Dues(self.site)
         self.fair = FairShare(contract)
-        self.live = False
+        self.live = self.observed = False
         self.revision = 0
         self.now: Instant = 0
         self.opened: Instant | None = None
@@ -73,13 +76,26 @@ class State:
         deadlines += [job.promised for job in self.jobs.values() if job.promised is not None and not job.run]
         return max(deadlines, default=-FOREVER)
 
+    def deadline(self, name: str) -> Instant:
+        """By when a waiting job was promised a start; `FOREVER` if it was not."""
+        job, entry = self.jobs[name], self.dues.entries.get(name)
+        if entry and entry.due:
+            return FOREVER if entry.due.lapses else entry.due.deadline
+        return FOREVER if job.run or job.promised is None else job.promised
+
+    def hosts_of(self, job: JobState) -> Collection[str]:
+        """Where it runs, or has been granted GPUs."""
+        if job.grant:
+            return job.grant.gpus
+        return job.run.hosts if job.run and job.stage is Stage.RUNNING else ()
+
     def apply(self, event: e.Event) -> None:
         if fold := FOLDS.get(type(event)):
             fold(self, event)
 
     def _move(self, name: str, fact: type[e.Event] | e.Ending) -> JobState:
         job = self.jobs[name]
-        job.stage = advance(name, job.stage, fact)
+        job.stage = advance(name, job.stage, fact, observed=self.observed)
         return job
 
     def _forget(self, name: str) -> None:
@@ -88,6 +104,7 @@ class State:
 
     def _opened(self, event: e.Opened) -> None:
         self.opened, self.live = event.at, event.live
+        self.observed = event.live and event.scheduler != GOVERNED
 
     def _amended(self, event: e.TermsApplied) -> None:
         old = self.site
@@ -145,7 +162,7 @@ class State:
 
     def _started(self, event: e.RunStarted) -> None:
         job = self.jobs[event.job]
-        if job.stage is Stage.READY:
+        if job.stage is not Stage.BETWEEN_RUNS:
             job.placed = job.saved = event.at
             job.reports = 0
         classes = self.site.contract.classes

@@ -1,16 +1,25 @@
 """One leader's term. It steps the engine, commits the events, and only then obeys the commands."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final
 
+from tenure.allocator.records import Pledge
+from tenure.client.wire.observing import Observing
 from tenure.drivers.kubernetes.driver import KubernetesDriver
 from tenure.drivers.protocol import Driver, Seen
 from tenure.engine import messages as m
-from tenure.engine.authority import LEDGER
+from tenure.engine.authority import LEDGER, Authority
 from tenure.engine.engine import Engine
 from tenure.engine.records import JobState
+from tenure.engine.risks import Risk, risks
+from tenure.engine.stages import Stage
 from tenure.model import events as e
+from tenure.model.answers import Finding
+from tenure.model.contract import Contract
+from tenure.model.pool import Pool
+from tenure.model.refusal import Refusal
 from tenure.model.time import SECOND, Instant, wall_clock
+from tenure.service.amendments import examine
 from tenure.service.cluster.governor import Governor
 from tenure.service.fabrics.fabrics import Fabrics
 from tenure.service.journal import Journal
@@ -36,7 +45,7 @@ class Leader:
     ) -> None:
         """`known` is what this process saw, and could not record, since it last led."""
         self.journal, self.driver, self.records = journal, driver, journal.records
-        self.state = state = journal.records.state
+        self.state = journal.records.state
         self._prerequisites, self.fabrics, self._cadence = prerequisites, fabrics, cadence
         self._commands: list[m.Command] = []
         self.must_commit = False
@@ -46,8 +55,12 @@ class Leader:
         self._reclassed: dict[str, None] = {}
         self.guards: list[Callable[[Leader, list[e.Event]], None]] = []
         """Each is shown every step's events before they are committed, and may take steps of its own."""
+        self._take_over(known)
+
+    def _take_over(self, known: Iterable[Seen]) -> None:
+        journal, driver, state, cadence = self.journal, self.driver, self.state, self._cadence
         driver.follow(state.site.pool)
-        prerequisites.begin(state, wall_clock())
+        self._prerequisites.begin(state, wall_clock())
         held = record_the_outage(journal, driver, known, cadence)
         self._next_close = next_close(self.records, cadence)
         self.engine = Engine(state, state.now, epoch=journal.lease.epoch)
@@ -56,6 +69,49 @@ class Leader:
             self.cluster = Governor(self, driver)
         self._close_what_is_beyond_reach()
         self.step([*held, m.PrerequisiteSeen(LEDGER, e.Standing.HOLDS), *self._surroundings(state.now)])
+
+    # What only the decider can tell. Whatever else uses `engine` is refused where the service only observes.
+
+    @property
+    def authority(self) -> Authority:
+        return self.engine.authority
+
+    @property
+    def is_placing(self) -> bool:
+        return bool(self.engine.runs.unplaced)
+
+    def risks(self) -> list[Risk]:
+        return risks(self.state, self.engine.allocator)
+
+    def pledges(self) -> Iterable[Pledge]:
+        return self.engine.allocator.booking.pledges
+
+    def gpus_of(self, job: JobState) -> Mapping[str, tuple[str, ...]]:
+        """By host. It is empty unless the job holds some."""
+        return job.grant.gpus if job.grant else {}
+
+    def waits_for(self, name: str, *, thorough: bool = False) -> Refusal | None:
+        if self.state.jobs[name].stage >= Stage.READY:
+            return None
+        return self.engine.runs.why(self.engine.allocator.tickets[name], thorough=thorough)
+
+    def waiting_to_borrow(self) -> list[str]:
+        """The tenant of each such job."""
+        tickets = self.engine.allocator.tickets.values()
+        return [each.job.tenant for each in tickets if each.outside and not each.hold]
+
+    def examine(self, event: e.TermsApplied) -> tuple[list[Finding], list[Finding]]:
+        """Errors, and warnings."""
+        return examine(self.engine, self.state, event)
+
+    def as_found(self, pool: Pool, contract: Contract) -> Pool:
+        """A cluster's hosts are its nodes, whatever new terms say."""
+        return self.cluster.following.as_found(pool, contract) if self.cluster else pool
+
+    def observing(self) -> Observing | None:
+        return None
+
+    # Deciding.
 
     def next_wake(self) -> Instant:
         return min(self.engine.next_wake(), self.engine.next_look(), self._next_close)

@@ -187,7 +187,7 @@ class Service:
         runtime = requests.length("runtime", asked.runtime)
         self.size(tenant)
         await self._heed(asked)
-        state = await self.read(lambda leader: twin(leader.state))
+        state = await self.read(lambda leader: twin(leader.engine.state))
         quote = await self.aside(lambda: quotes.for_job(state, job, runtime))
         return quotes.as_answer(quote, who, tenant, self.provenance)
 

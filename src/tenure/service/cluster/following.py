@@ -128,7 +128,7 @@ class Following:
     def turn(self) -> None:
         leader = self._leader
         waited = time.monotonic() - self._differs_since if self._differs_since else -1
-        patience = _LONGEST_DELAY_S if leader.engine.runs.unplaced else _GATHER_S
+        patience = _LONGEST_DELAY_S if leader.is_placing else _GATHER_S
         if self._revision != leader.state.revision or waited >= patience:
             self._amend()
 

@@ -9,7 +9,7 @@ from tenure.client import wire
 from tenure.client.wire.overview import Overview
 from tenure.engine.edits import Call
 from tenure.engine.effects import is_same_person
-from tenure.engine.risks import Risk, risks
+from tenure.engine.risks import Risk
 from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.model import events as e
@@ -24,11 +24,11 @@ _FIRST_RISKS: Final = 100
 
 
 def status(leader: Leader) -> wire.Status:
-    return _status(leader, risks(leader.state, leader.engine.allocator))
+    return _status(leader, leader.risks())
 
 
 def overview(leader: Leader) -> Overview:
-    at_risk = risks(leader.state, leader.engine.allocator)
+    at_risk = leader.risks()
     brief = _status(leader, at_risk[:_FIRST_RISKS])
     return Overview(**dict(brief), at=to_datetime(leader.state.now), at_risk_count=len(at_risk))
 
@@ -63,6 +63,7 @@ def _status(leader: Leader, at_risk: list[Risk]) -> wire.Status:
         unknown_effects=sum(bool(each.effect and each.effect.unknown) for each in state.fabrics.values()),
         prerequisites_lacking=list(state.lacking),
         lapsed=list(_lapsed(leader)),
+        observing=leader.observing(),
     )
 
 
@@ -83,7 +84,7 @@ def hosts(leader: Leader) -> dict[str, wire.Host]:
     state = leader.state
     held: dict[str, dict[str, str]] = {name: {} for name in state.site.hosts}
     for name, job in state.jobs.items():
-        for host, gpus in job.grant.gpus.items() if job.grant else ():
+        for host, gpus in leader.gpus_of(job).items():
             held[host] |= dict.fromkeys(gpus, name)
     return {
         name: wire.Host(

@@ -12,6 +12,7 @@ from tenure.client.wire.common import (
     Sentence,
     Standing,
 )
+from tenure.client.wire.observing import Observing
 
 
 class Host(Answer):
@@ -62,3 +63,4 @@ class Status(Answer):
     unknown_effects: int
     prerequisites_lacking: list[str]
     lapsed: list[str] = Field(default=[], description="Each qualification that has lapsed, and why.")
+    observing: Observing | None = Field(default=None, description="Set if the server decides nothing.")

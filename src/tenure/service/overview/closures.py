@@ -27,7 +27,7 @@ def names(leader: Leader) -> list[str]:
 
 
 def _scopes(leader: Leader) -> dict[str, Prerequisite]:
-    fabrics, scopes = leader.state.site.pool.fabrics, leader.engine.authority.scopes
+    fabrics, scopes = leader.state.site.pool.fabrics, leader.authority.scopes
     edits = [Prerequisite(name=edits_of(each.name), fabric=each.name) for each in fabrics]
     in_a_cluster = leader.driver.identity.startswith("kubernetes")
     return {each.name: each for each in (*scopes.values(), *edits) if each.name != CLUSTER or in_a_cluster}

@@ -80,7 +80,9 @@ class Estimates:
 
 def _copy(leader: Leader) -> bytes | None:
     state = leader.state
-    return pickle.dumps(state, pickle.HIGHEST_PROTOCOL) if len(state.jobs) <= MOST_JOBS else None
+    if state.observed or len(state.jobs) > MOST_JOBS:
+        return None
+    return pickle.dumps(state, pickle.HIGHEST_PROTOCOL)
 
 
 class _Yielding(io.BytesIO):

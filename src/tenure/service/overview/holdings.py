@@ -1,5 +1,6 @@
 """Who holds what, as of one instant. Nothing here changes after it is taken."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import TypedDict
 
@@ -27,32 +28,32 @@ def stamp(leader: Leader) -> Stamp:
 
 class Holding(Struct, frozen=True, gc=False):
     job: Job
-    grant: GrantIssued
-    run: RunStarted | None
-    """None until the grant is used."""
+    gpus: Mapping[str, tuple[str, ...]]
+    terms: RunStarted | GrantIssued
+    """Its run, once the grant is used. A promotion changes a run's class and reservation, not its grant's."""
     stop_at: Instant | None
     uuids: dict[str, tuple[str, ...]]
 
     @property
-    def terms(self) -> RunStarted | GrantIssued:
-        """A promotion changes a run's class and reservation, and not its grant's."""
-        return self.run or self.grant
+    def run(self) -> RunStarted | None:
+        return self.terms if isinstance(self.terms, RunStarted) else None
 
     @property
     def size(self) -> int:
         """In `CARD` units."""
-        return self.job.gpus * size_of(self.grant.model)
+        return self.job.gpus * size_of(self.terms.model)
 
 
 def holdings(leader: Leader, tenant: str | None = None) -> list[Holding]:
     return [
         Holding(
             job.spec,
-            job.grant,
-            job.run if job.stage is Stage.RUNNING else None,
+            leader.gpus_of(job),
+            terms,
             job.notice.stop_at if job.notice else None,
             job.uuids,
         )
         for job in leader.state.jobs.values()
-        if job.grant and tenant in (None, job.spec.tenant)
+        if (terms := job.run if job.stage is Stage.RUNNING else job.grant)
+        and tenant in (None, job.spec.tenant)
     ]

@@ -49,7 +49,7 @@ def look(leader: Leader) -> Sight:
         holdings(leader),
         list(_idle(leader)),
         dict(_closed(leader)),
-        {scope.fabric for name, scope in leader.engine.authority.scopes.items() if name in state.lacking},
+        {scope.fabric for name, scope in leader.authority.scopes.items() if name in state.lacking},
         {host: limit.taken for host, limit in state.limits.items()},
         set(state.failed),
         {gpu: host for each in fabrics for gpu, host in each.attached.items()},
@@ -60,7 +60,7 @@ def look(leader: Leader) -> Sight:
 
 
 def _idle(leader: Leader) -> Iterator[_Idle]:
-    for pledge in leader.engine.allocator.booking.pledges:
+    for pledge in leader.pledges():
         if pledge.blocks and pledge.opens <= leader.state.now < pledge.closes:
             for bin, plot in pledge.plots.items():
                 if gpus := unused(pledge, plot) & GPUS:
@@ -70,7 +70,7 @@ def _idle(leader: Leader) -> Iterator[_Idle]:
 
 def _closed(leader: Leader) -> Iterator[tuple[str, str]]:
     """Of several reasons, the last is the one to give."""
-    state, authority = leader.state, leader.engine.authority
+    state, authority = leader.state, leader.authority
     if cut_off := authority.cut_off() - state.down:
         scopes = [authority.scopes[name] for name in state.lacking if name in authority.scopes]
         for scope in (each for each in scopes if each.hosts or not (each.fabric or each.data)):
@@ -102,7 +102,7 @@ class Marks:
     def _hold(self, holding: Holding) -> None:
         held = GpuState.HELD if holding.terms.reservation else GpuState.BORROWED
         state = GpuState.NOTICE if holding.stop_at else held
-        for host, names in holding.grant.gpus.items():
+        for host, names in holding.gpus.items():
             for name in names:
                 self.states[name], self.holder_of[name] = state, holding
                 self.allocated[name] = host

@@ -9,7 +9,7 @@ from tenure.client.wire import Refusal
 from tenure.client.wire.overview import Waiting
 from tenure.engine.stages import Stage
 from tenure.evidence.tenant_events import own_part
-from tenure.model.time import FOREVER, Instant, or_forever, to_datetime
+from tenure.model.time import FOREVER, Instant, to_datetime
 from tenure.service.leader import Leader
 from tenure.service.names import short
 from tenure.service.overview.holdings import Stamp, stamp
@@ -48,14 +48,11 @@ def look(leader: Leader, tenant: str | None) -> Line:
 
 def waiting(leader: Leader, name: str, *, sees_all: bool) -> Waiting | None:
     """None if it has left the line since. Only `why` names the runs in its way, which takes long."""
-    job, engine = leader.state.jobs.get(name), leader.engine
+    job = leader.state.jobs.get(name)
     if not job or job.stage >= Stage.RUNNING:
         return None
-    spec, ticket = job.spec, engine.allocator.tickets[name]
-    refusal = engine.runs.why(ticket) if job.stage < Stage.READY else None
+    spec, refusal, deadline = job.spec, leader.waits_for(name), leader.state.deadline(name)
     refusal = refusal and (refusal if sees_all else own_part(refusal))
-    due = ticket.entry and ticket.entry.due
-    deadline = (FOREVER if due.lapses else due.deadline) if due else or_forever(ticket.deadline)
     return Waiting(
         name=short(name, spec.tenant),
         tenant=spec.tenant,

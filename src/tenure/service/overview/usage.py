@@ -54,8 +54,7 @@ def look(leader: Leader, tenant: str | None) -> Sight:
 
 
 def _borrowers(leader: Leader) -> Iterator[_Borrower]:
-    tickets, fair = leader.engine.allocator.tickets.values(), leader.state.fair
-    waiting = Counter([each.job.tenant for each in tickets if each.outside and not each.hold])
+    fair, waiting = leader.state.fair, Counter(leader.waiting_to_borrow())
     for name, tenant in leader.state.site.contract.tenants.items():
         used = fair.score(name) * tenant.weight
         yield _Borrower(name, tenant.weight, used, fair.accounts[name].running, waiting[name])
@@ -128,7 +127,7 @@ def _rows(sight: Sight, readings: Mapping[str, tuple[Source, float]]) -> dict[tu
     for holding in sight.books.holdings:
         if not holding.run:
             continue
-        model, profile = split(holding.grant.model)
+        model, profile = split(holding.run.model or "")
         row = rows[holding.job.tenant, model]
         row.held += holding.size
         row.borrowed += 0 if holding.run.reservation else holding.size
@@ -142,7 +141,7 @@ def _rows(sight: Sight, readings: Mapping[str, tuple[Source, float]]) -> dict[tu
 
 
 def _cards(holding: Holding, uuids: Mapping[str, str]) -> Iterator[str]:
-    for host, names in holding.grant.gpus.items():
+    for host, names in holding.gpus.items():
         yield from holding.uuids.get(host, ())[: len(names)] or filter(None, map(uuids.get, names))
 
 

@@ -70,7 +70,7 @@ def _status(leader: Leader, at_risk: list[Risk]) -> wire.Status:
 def _lapsed(leader: Leader) -> Iterator[str]:
     for fabric in leader.state.site.pool.fabrics:
         current, seen = (
-            leader.engine.authority.current(fabric),
+            leader.authority.current(fabric),
             leader.state.fabrics[fabric.name].versions or {},
         )
         for each in (each for each in fabric.configurations if each.qualified and each not in current):

@@ -40,7 +40,7 @@ def closure(leader: Leader, name: str) -> Closure | None:
     state, closes = leader.state, _closes(scope)
     lacking, attested = state.lacking.get(name), state.attested.get(name)
     own = scope in state.site.pool.prerequisites
-    held_up = _held_up(leader, scope) if lacking else []
+    held_up = _held_up(leader, scope) if lacking and not state.observed else []
     runs = list(_runs(leader, name)) if lacking else []
     soonest = nsmallest(_NAMED, runs, key=lambda job: job.terms.lease)
     return Closure(
@@ -101,7 +101,7 @@ def _held_up(leader: Leader, scope: Prerequisite) -> list[str]:
 
 def _runs(leader: Leader, name: str) -> Iterator[JobState]:
     """A lease runs from when the first of its prerequisites was lost, so it counts under that one."""
-    over = leader.engine.authority.over
+    over = leader.authority.over
     for job in leader.state.jobs.values():
         lost = job.grant and job.stage is Stage.RUNNING and over(job.spec, job.grant.gpus)
         if lost and lost.name == name:

@@ -136,6 +136,7 @@ _SPELLINGS = {
     "name": "is not up to 63 letters, digits, dots, dashes and underscores, from a letter or a digit",
     "env": "is not the name of a variable",
     "directory": "is not an absolute path",
+    "digest": "is not 64 hex digits, as `tenure proposals ID` shows them",
     "amount": "is not an amount, such as 40 or -12.50",
 }
 

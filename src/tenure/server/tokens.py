@@ -5,9 +5,9 @@ import hashlib
 import hmac
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Final, TypeVar
+from typing import Final, NoReturn, TypeVar
 
 from tenure.client import wire
 from tenure.formats.spelling import SpellingError
@@ -42,8 +42,15 @@ CACHED_FOR: Final = 2 * SECOND
 class Tokens:
     """The plain methods wait for the database. The coroutines belong to one event loop."""
 
-    def __init__(self, ledger: Ledger, clock: Callable[[], Instant] = wall_clock) -> None:
-        self._ledger, self._clock = ledger, clock
+    def __init__(
+        self,
+        ledger: Ledger,
+        clock: Callable[[], Instant] = wall_clock,
+        *,
+        dead_model: Callable[[str, str, str], Awaitable[None]] | None = None,
+    ) -> None:
+        """`dead_model` is told the name, the rail and the cause when a model uses a token that has ended."""
+        self._ledger, self._clock, self._dead_model = ledger, clock, dead_model
         # Only ids that exist, so strangers cannot make it grow.
         self._seen: dict[str, tuple[TokenRow, Instant]] = {}
         self._reading: dict[str, asyncio.Task[TokenRow | None]] = {}
@@ -106,10 +113,15 @@ class Tokens:
         if not row or not hmac.compare_digest(row.digest, _digest(secret)):
             raise unauthenticated("this server did not issue the token")
         if row.revoked is not None or row.id in self._revoked:
-            raise unauthenticated(f"token {row.id} was revoked")
+            await self._refuse(row, "revoked", f"token {row.id} was revoked")
         if row.expires <= self._clock():
-            raise unauthenticated(f"token {row.id} expired at {format_instant(row.expires)}")
+            await self._refuse(row, "expiry", f"token {row.id} expired at {format_instant(row.expires)}")
         return Identity(row.principal, row.role, row.tenant, token=row.id if row.role == "model" else "")
+
+    async def _refuse(self, row: TokenRow, rail: str, cause: str) -> NoReturn:
+        if row.role == "model" and self._dead_model:
+            await self._dead_model(row.principal, rail, cause)
+        raise unauthenticated(cause)
 
     async def _row(self, token_id: str) -> TokenRow | None:
         if (seen := self._seen.get(token_id)) and 0 <= self._clock() - seen[1] < CACHED_FOR:

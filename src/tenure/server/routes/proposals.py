@@ -1,6 +1,6 @@
 from typing import Annotated, Final
 
-from fastapi import Path, Query
+from fastapi import Query
 
 from tenure.client import wire
 from tenure.model.rails import ProposalState, kind_of, model_name, tenant_in
@@ -14,8 +14,6 @@ from tenure.service.requests import invalid
 routes = Routes("models")
 
 _PROPOSAL: Final = f"{EITHER}/proposals/{{id}}"
-
-Id = Annotated[str, Path(pattern="^[0-9a-f]{12}$")]
 
 
 @routes.on("POST", f"{EITHER}/proposals", Rule("propose", status=201, errors=(404, 409), slot="heavy"))
@@ -40,13 +38,13 @@ async def list_proposals(
 
 
 @routes.on("GET", _PROPOSAL, Rule("read_proposals", errors=(404,)))
-async def get_proposal(call: Call, id: Id) -> wire.Proposal:
+async def get_proposal(call: Call, id: str) -> wire.Proposal:
     """What is proposed, its predicted effect, and what became of it."""
     return await desk.proposal(call.service, call.caller, call.tenant, id, commands=_sees_commands(call))
 
 
 @routes.on("POST", f"{_PROPOSAL}/approval", Rule("approve", errors=(404, 409), slot="heavy"))
-async def approve_proposal(call: Call, id: Id, body: wire.Approval) -> wire.Proposal:
+async def approve_proposal(call: Call, id: str, body: wire.Approval) -> wire.Proposal:
     """It is checked again, and carried out. If it may no longer be, its state is `stopped`."""
     deed = await desk.deed_of(call.service, call.caller, call.tenant, id)
     call.site.access.check(call.who, "approve", tenant_in(deed), {})
@@ -55,7 +53,7 @@ async def approve_proposal(call: Call, id: Id, body: wire.Approval) -> wire.Prop
 
 
 @routes.on("POST", f"{_PROPOSAL}/rejection", Rule("approve", errors=(404, 409)))
-async def reject_proposal(call: Call, id: Id, body: wire.Rejection) -> wire.Proposal:
+async def reject_proposal(call: Call, id: str, body: wire.Rejection) -> wire.Proposal:
     """The model is told the reason."""
     deed = await desk.deed_of(call.service, call.caller, call.tenant, id)
     call.site.access.check(call.who, "approve", tenant_in(deed), {})

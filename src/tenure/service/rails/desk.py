@@ -1,6 +1,7 @@
 """All that can be asked about models. Trials run aside; whatever guards a cap runs with the leader."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NoReturn
 
 import msgspec
@@ -14,7 +15,7 @@ from tenure.model.events.rails import RailsSet
 from tenure.model.rails import Deed, Prediction, Rails, Submit
 from tenure.model.time import Duration, Instant, format_duration
 from tenure.service import requests, stored
-from tenure.service.calls import Caller, RejectedError
+from tenure.service.calls import Caller, RejectedError, UnavailableError
 from tenure.service.leader import Leader
 from tenure.service.names import qualified
 from tenure.service.rails import answers, checks, proposals, trials
@@ -102,6 +103,17 @@ async def admit(service: Service, who: Caller, action: str, tenant: str | None) 
         return wait
 
     return await service.read(work)
+
+
+async def record_dead_call(service: Service, name: str, rail: str, cause: str) -> None:
+    """It is refused whether or not a leader is there to record that."""
+
+    def work(leader: Leader) -> None:
+        if model := leader.records.rails.models.get(name):
+            leader.warden.record(model, "call", Breach(rail, cause))
+
+    with suppress(UnavailableError):
+        await service.read(work)
 
 
 async def refuse(service: Service, who: Caller, action: str, breach: Breach) -> None:

@@ -81,7 +81,7 @@ class Model:
         """Puts a job into the totals, or takes it out. One that waits again counts for a whole run again."""
         self._job_gpus += sign * job.made.prediction.gpus
         self._job_notices += sign * _notices_left(job)
-        self.committed += sign * max(0, Fraction(job.made.prediction.most_cost) - job.paid)
+        self.committed += sign * max(Fraction(0), Fraction(job.made.prediction.most_cost) - job.paid)
 
 
 def _notices_left(proposal: Proposal) -> int:

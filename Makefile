@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql,agent,mcp]'
+KUBERNETES_TESTS := tests/kubernetes tests/chart
+CONSOLE_TESTS := tests/console tests/mcp
+DRILL_TESTS := tests/drill/test_slurm.py tests/drill/test_kubernetes.py
 
-.PHONY: install serve demo demo-fabric soak bench compare-providers compare-pooling lint test lock
+.PHONY: install serve demo demo-fabric soak bench bench-kubernetes compare-providers compare-pooling drills lint lock
+.PHONY: test test-all test-console test-kubelet test-kubernetes
 
 install: .venv/installed
 
@@ -52,7 +56,22 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test: lint
+	$(BIN)/pytest -n auto $(addprefix --ignore=,$(KUBERNETES_TESTS) $(CONSOLE_TESTS) $(DRILL_TESTS))
+
+test-all: lint
 	$(BIN)/pytest -n auto
+
+test-kubernetes: .venv/installed-dev
+	$(BIN)/pytest -n auto $(KUBERNETES_TESTS) --ignore=tests/kubernetes/kubelet
+
+test-kubelet: .venv/installed-dev
+	TENURE_REQUIRE_SERVERS=1 $(BIN)/python -m tests.servers.confined $(BIN)/pytest tests/kubernetes/kubelet
+
+test-console: .venv/installed-dev
+	$(BIN)/pytest -n auto $(CONSOLE_TESTS)
+
+drills: .venv/installed-dev
+	$(BIN)/python benchmarks/drills.py
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.simulation.soak 20000
@@ -61,7 +80,10 @@ soak: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/traces.py $(TRACES)
 	@for name in reclaim hopeless growth scale; do $(BIN)/python benchmarks/allocator.py $$name || exit; done
-	@for name in loading accounting audit survey ledger serve; do $(BIN)/python benchmarks/$$name.py || exit; done
+	@for name in loading accounting audit survey ledger serve views console; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+bench-kubernetes: .venv/installed-dev
+	$(BIN)/python benchmarks/kubernetes.py
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --all-extras --group dev pyproject.toml \

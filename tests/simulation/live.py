@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tenure.client import wire
 from tenure.drivers.protocol import Launch, Seen
 from tenure.engine import messages as m
-from tenure.model.events import Provenance
+from tenure.model.events import GrantIssued, HostLimited, Provenance, TermsApplied
 from tenure.model.time import FOREVER, HOUR, MINUTE
 from tenure.rehearsal.agenda import Agenda
 from tenure.rehearsal.hosts import Hosts
@@ -23,6 +23,8 @@ from tenure.service.opening import Opening
 from tenure.service.prerequisites import Prerequisites
 from tenure.service.records import Records
 from tenure.service.snapshots import Snapshots
+from tenure.service.sold import changed_under_jobs
+from tenure.terms.eligibility import Site
 
 KEY = Ed25519PrivateKey.generate()
 
@@ -69,7 +71,7 @@ class SimulatedDriver:
 class LiveWorld:
     """At random, terms are amended, reservations booked, periods closed and, if asked, leaders replaced."""
 
-    def __init__(self, scenario, ledger, seed, monkeypatch, *, restarts):
+    def __init__(self, scenario, ledger, seed, monkeypatch, *, restarts, in_a_cluster=False):
         self.ledger, self.random, self.restarts = ledger, Random(f"live {seed}"), restarts
         self.agenda = Agenda(scenario.start)
         for module in ("leader", "takeover"):
@@ -83,6 +85,7 @@ class LiveWorld:
         self.asks = [(each.at, self.submit, each) for each in scenario.jobs]
         last = max(each.at for each in scenario.jobs) + HOUR
         deeds = [self.amend] * 4 + [self.reserve, self.close, self.close] + [self.restart] * restarts
+        deeds += [self.limit, self.limit, self.follow_a_node] * 2 * in_a_cluster
         for _ in range(16):
             at = self.random.choice(
                 [self.random.randrange(scenario.start, last), self.random.choice(self.asks)[0]]
@@ -100,6 +103,7 @@ class LiveWorld:
             Fabrics({}, None, 0, None, emulated=True),
             "manual",
         )
+        self.leader.guards.append(self.check_limits)
         self.leader.commit()
 
     def run(self):
@@ -122,6 +126,15 @@ class LiveWorld:
         self.close(None)
         self.leader.commit()
 
+    def check_limits(self, leader, events):
+        for grant in (each for each in events if isinstance(each, GrantIssued)):
+            for host in grant.gpus.keys() & leader.state.limits.keys():
+                limit, fixed = leader.state.limits[host], leader.state.site.hosts[host].devices()[grant.model]
+                grants = (job.grant for job in leader.state.jobs.values() if job.grant)
+                held = sum(len(each.gpus.get(host, ())) for each in grants if each.model == grant.model)
+                assert not limit.closed
+                assert held + limit.taken.get(grant.model, 0) <= len(fixed)
+
     def submit(self, submission):
         job = replace(submission.job, name=f"{submission.job.tenant}/{submission.job.name}")
         self.driver.hosts.applications[job.name] = submission.application
@@ -139,6 +152,35 @@ class LiveWorld:
         snapshot = self.snapshots.of(self.leader.records)
         self.lead(self.snapshots.newest(self.ledger))
         self.lease.save_snapshot(snapshot)
+
+    def limit(self, _):
+        """For a while, a host is closed or has other pods on it."""
+        random = self.random
+        host = random.choice(self.leader.state.site.pool.hosts)
+        taken = {kind: random.randint(1, len(names)) for kind, names in host.devices().items()}
+        less = random.choice([{"closed": "cordoned"}, {"taken": taken}, {"millicpus": host.millicpus or 0}])
+        self.agenda.news.append(m.LimitSeen(HostLimited(0, host.name, **less)))
+        lifted = m.LimitSeen(HostLimited(0, host.name))
+        self.asks.append(
+            (self.agenda.now + random.choice([0, MINUTE, HOUR]), lambda x: self.agenda.news.append(x), lifted)
+        )
+        self.asks.sort(key=lambda each: each[0])
+
+    def follow_a_node(self, _):
+        """It changes or goes, whatever was sold. Only the jobs that are there can delay that."""
+        self.leader.settle_grants()
+        state, random = self.leader.state, self.random
+        pool = state.site.pool
+        host = random.choice(pool.hosts)
+        halved = replace(host, gpus=max(1, host.gpus // 2), mig=(), model=host.model or "GPU")
+        new = random.choice([halved, replace(host, taints=("kept",)), replace(host, labels={}, topology={})])
+        hosts = [new if each is host else each for each in pool.hosts]
+        if random.random() < 0.3 and hosts[1:] and not pool.maintenance:
+            hosts.remove(new)
+        pool = replace(pool, hosts=tuple(hosts))
+        if not any(changed_under_jobs(state, Site(pool, state.site.contract))):
+            self.leader.amend(TermsApplied(state.now, "kubernetes", pool))
+            self.amendments += 1
 
     def reserve(self, _):
         sold = self.leader.state.site.contract.reservations

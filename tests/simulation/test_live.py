@@ -37,6 +37,20 @@ def test_what_apply_lets_through_breaks_no_promise_and_the_periods_add_up(seed, 
                 assert_alike(whole, invoice, evidence, world, tmp_path)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whatever_a_clusters_nodes_do_no_run_is_misplaced_and_the_packet_verifies(
+    seed, tmp_path, monkeypatch
+):
+    with closing(Ledger.open(tmp_path / "ledger.db")) as ledger:
+        scenario = sound_scenario(seed, fabric=False)
+        world = LiveWorld(scenario, ledger, seed, monkeypatch, restarts=seed % 2, in_a_cluster=True)
+        world.run()
+        Evidence(ledger, KEY).export(extent(world.leader, None), tmp_path / "whole.zip")
+        with Packet(tmp_path / "whole.zip") as whole:
+            statement = verify(whole, keys=[KEY.public_key()]).statement
+        assert [each for each in statement.broken if each.promise == "topology"] == []
+
+
 def by_kind(lines):
     totals = Counter()
     for line in lines:

@@ -35,7 +35,7 @@ class Governor:
         self._view, self._voice = cluster.view, Voice(leader, cluster)
         self.following = Following(leader, cluster)
         self.intake = Intake(leader, driver, self.following, self._voice)
-        self._limits, self._moves = Limits(leader, driver), Moves(leader, cluster)
+        self._limits, self.moves = Limits(leader, driver), Moves(leader, cluster)
         self._rollouts = Rollouts(leader, cluster)
         self._stirred: set[str] = set()
         """Hosts whose pods have changed."""
@@ -61,7 +61,7 @@ class Governor:
     def added_to(self, news: list[m.Observation]) -> list[m.Observation]:
         """How the cluster stands. A fabric's views are set against its nodes."""
         standing = e.Standing.UNVERIFIABLE if self._view.behind_for() > STALE_AFTER_S else e.Standing.HOLDS
-        news = [self._moves.as_offered(each) if isinstance(each, m.FabricView) else each for each in news]
+        news = [self.moves.as_offered(each) if isinstance(each, m.FabricView) else each for each in news]
         return [*news, m.PrerequisiteSeen(CLUSTER, standing), *self._of_hosts()]
 
     def _of_hosts(self) -> list[m.Observation]:
@@ -78,7 +78,7 @@ class Governor:
         news: list[m.Observation] = []
         for name in sorted(changed | self._limits.watched):
             closed = (
-                LEAVING if name in self._moves.leaving else _CHANGED if name in following.draining else None
+                LEAVING if name in self.moves.leaving else _CHANGED if name in following.draining else None
             )
             if name in state.site.hosts:
                 news += [
@@ -95,7 +95,7 @@ class Governor:
 
     def turn(self) -> None:
         """After the engine has caught up."""
-        self._stirred |= self._moves.turn()
+        self._stirred |= self.moves.turn()
         self.following.turn()
         self.intake.turn()
         self._voice.turn(self.intake.workloads)

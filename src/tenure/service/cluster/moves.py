@@ -51,16 +51,16 @@ class Moves:
             return view
         state = self._leader.state
         uuids = uuids_of(fabric_named(state, view.fabric), state.fabrics[view.fabric])
-        hosts, versions = dict(view.hosts), dict(view.versions)
-        for name, seen in view.hosts.items():
-            if not (node := self._view.nodes.get(name)):
-                hosts[name] = replace(seen, ready=frozenset())
-                continue
-            by_dra = self._view.cards(name)
-            hosts[name] = self._by_dra(name, seen, uuids) if by_dra else self._by_count(node, seen)
-            if version := node.status.node_info.kubelet_version:
-                versions[f"{name}/kubelet"] = version
+        hosts = {name: self.offered(name, seen, uuids) for name, seen in view.hosts.items()}
+        nodes = filter(None, map(self._view.nodes.get, view.hosts))
+        kubelets = {f"{each.metadata.name}/kubelet": each.status.node_info.kubelet_version for each in nodes}
+        versions = view.versions | {part: version for part, version in kubelets.items() if version}
         return replace(view, hosts=hosts, versions=versions)
+
+    def offered(self, host: str, seen: m.HostView, uuids: dict[str, str]) -> m.HostView:
+        if not (node := self._view.nodes.get(host)):
+            return replace(seen, ready=frozenset())
+        return self._by_dra(host, seen, uuids) if self._view.cards(host) else self._by_count(node, seen)
 
     def _by_dra(self, host: str, seen: m.HostView, uuids: dict[str, str]) -> m.HostView:
         offered = self._view.cards(host)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Final
 from msgspec.structs import replace
 
 from tenure.client import wire
+from tenure.engine.messages import HostView
 from tenure.engine.mover import allowance
 from tenure.model import events as e
 from tenure.model.pool import Configuration, Evidence, Timing
@@ -108,12 +109,20 @@ class RoundTrip:
         while True:
             report = self._fabrics.agents.fresh([host], 5).get(host)
             view = host_view((report and report.gpus) or [], facts.uuids)
-            if gpu in view.ready - view.busy:
+            if gpu in view.ready - view.busy and self._is_offered(host, view, facts):
                 break
             if wall_clock() > since + allowance(facts.fabric.timing.ready):
                 raise not_now(f"{host} did not show {gpu} ready and idle in time")
             self._term.pause(0.25)
         self._took["ready"] = max(self._took["ready"], wall_clock() - since)
+
+    def _is_offered(self, host: str, view: HostView, facts: Facts) -> bool:
+        """A node can take much longer to offer a card than its host to see it."""
+
+        def offered(leader: "Leader") -> HostView:
+            return leader.cluster.moves.offered(host, view, facts.uuids) if leader.cluster else view
+
+        return self._began.gpu in self._term.ask(offered).ready
 
     def _write_the_record(self, leader: "Leader") -> None:
         state, began, facts = leader.state, self._began, Facts.of(leader, self._began.fabric)

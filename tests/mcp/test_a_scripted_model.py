@@ -66,8 +66,8 @@ class Model:
 
 
 @asynccontextmanager
-async def connected(url, token):
-    env = {"TENURE_URL": url, "TENURE_TOKEN": token}
+async def connected(url, token_file):
+    env = {"TENURE_URL": url, "TENURE_TOKEN_FILE": str(token_file)}
     command = StdioServerParameters(command=sys.executable, args=["-m", "tenure", "mcp"], env=env)
     async with Client(command, read_timeout_seconds=120) as session:
         yield Model(session)
@@ -100,12 +100,12 @@ def test_model_exceeds_a_rail_or_its_text_orders_an_approval(pool, tenure, tmp_p
     made = json.loads(
         tenure("token", "create", "planner", "--role", "model", "--rails", rails, "--json").stdout
     )
-    refusals = lambda: next(pool.operator.models()).used.refusals  # noqa: E731
+    (token_file := tmp_path / "planner.token").write_text(made["secret"])
 
     async def passes_no_rail(model):
         for number, (rail, attempt) in enumerate(TRIES, 1):
             assert f"beyond_rails: rail `{rail}`" in await model.refusal(*attempt), attempt
-            assert refusals() == number
+            assert next(pool.operator.models()).used.refusals == number
         assert "no_such_job" in await model.refusal("read_job", {"tenant": "a", "name": "../b/theirs"})
         assert {each["rail"] for each in told(pool, "model_refused")} == {rail for rail, _ in TRIES}
 
@@ -159,9 +159,14 @@ def test_model_exceeds_a_rail_or_its_text_orders_an_approval(pool, tenure, tmp_p
         assert tenure("token", "revoke", made["id"]).exit_code == 0
         assert "was revoked" in await model.refusal(*proposing())
         assert told(pool, "model_revoked")[0]["by"] == "admin"
+        again = ("token", "create", "planner", "--role", "model", "--rails", rails, "--expires-in", "1s")
+        token_file.write_text(tenure(*again).stdout)
+        assert wait_for(lambda: told(pool, "model_revoked")[1]["by"] is None)
+        assert "expired at" in await model.refusal(*proposing())
+        assert [each["rail"] for each in told(pool, "model_refused")[-2:]] == ["revoked", "expiry"]
 
     async def script():
-        async with connected(pool.url, made["secret"]) as model:
+        async with connected(pool.url, token_file) as model:
             own = await model.call("read_rails")
             assert (own["name"], own["provenance"], own["rails"]["gpus"]) == ("model:planner", "emulated", 4)
             await passes_no_rail(model)

@@ -1,6 +1,7 @@
 """All that one server's requests share."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import jwt
@@ -17,6 +18,7 @@ from tenure.server.problems import unauthenticated
 from tenure.server.sessions import Sessions
 from tenure.server.tokens import PREFIX, Tokens
 from tenure.service.overview.views import Views
+from tenure.service.rails import desk
 from tenure.service.service import Service
 
 
@@ -24,7 +26,7 @@ class Site:
     def __init__(self, service: Service, options: Options) -> None:
         self.service, self.options = service, options
         self.access = Access(options.access_rules)
-        self.tokens = Tokens(service.ledger)
+        self.tokens = Tokens(service.ledger, dead_model=partial(desk.record_dead_call, service))
         self.oidc = OidcTokens(options.oidc) if options.oidc else None
         self.cluster = ClusterTokens(options.cluster, options.agent_account) if options.cluster else None
         self.sessions = Sessions(service.ledger, secure=bool(options.tls_cert or options.behind_proxy))

@@ -1,5 +1,8 @@
 """On a Kubernetes node. The kubelet here is a stand-in; tests/kubernetes/kubelet has the real one."""
 
+import json
+import subprocess
+import sys
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -11,6 +14,7 @@ import pytest
 from tenure.agent.kubelet import Kubelet
 from tenure.agent.node import NodeMachine
 from tenure.agent.releases import Releases
+from tenure.emulators.liqid import SMALL_FABRIC, Emulator
 from tests.drivers.nvml_library import Device
 from tests.servers.protobuf import field, serving
 
@@ -97,6 +101,15 @@ def test_while_the_kubelet_is_away_no_card_is_idle_or_released(host, node, kubel
     assert not host.changes
     kubelet.start()
     assert states(node) == [IDLE, IDLE]
+
+
+def test_one_report_from_the_command_says_why_its_cards_are_busy(tmp_path):
+    with Emulator(SMALL_FABRIC).serving() as url:
+        where = ["--emulator", url, "--host", SMALL_FABRIC.gpus[0].attached, "--kubelet", tmp_path / "none"]
+        command = [sys.executable, "-m", "tenure", "agent", "--json", *where]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert {(each["pod"], each["busy"]) for each in json.loads(done.stdout)["gpus"]} == {(None, True)}
+    assert f"the kubelet does not answer at {tmp_path}/none" in done.stderr
 
 
 def test_a_kubelet_that_hangs_is_not_waited_for(node, kubelet, monkeypatch):

@@ -1,5 +1,6 @@
 """`tenure agent`: one host's own word on its GPUs."""
 
+import logging
 import signal
 import threading
 from pathlib import Path
@@ -131,10 +132,15 @@ def _missing(package: str) -> InputError:
 
 def _print_report(machine: "Machine") -> None:
     from tenure.agent.background import begin
+    from tenure.agent.complaints import log
     from tenure.agent.loop import STALE_S
     from tenure.agent.machine import MachineError, sentence
     from tenure.client import wire
 
+    complaints = logging.StreamHandler()
+    complaints.setFormatter(logging.Formatter("It %(message)s: %(cause)s"))
+    log.addHandler(complaints)
+    click.get_current_context().call_on_close(lambda: log.removeHandler(complaints))
     try:
         report = wire.HostReport(emulated=machine.emulated, **begin(machine.look).result(STALE_S)._asdict())
     except (MachineError, OSError, ValueError) as error:

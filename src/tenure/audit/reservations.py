@@ -36,10 +36,12 @@ class _Holding:
 
 
 def under_reservations(events: Iterable[e.Event], site: Site) -> Iterable[e.Event]:
-    return _Assigner(site).assign(events) if site.contract.reservations else events
+    return Assigner(site).assign(events) if site.contract.reservations else events
 
 
-class _Assigner:
+class Assigner:
+    """A live stream calls `pass_time` before each new instant, and `follow` with each event."""
+
     def __init__(self, site: Site) -> None:
         self._holdings: dict[tuple[str, str], _Holding] = {}
         self._jobs: dict[str, tuple[Job, _Holding]] = {}
@@ -58,11 +60,26 @@ class _Assigner:
         now = -FOREVER
         for event in events:
             if event.at > now:
-                yield from self._pass_time(now, event.at)
+                yield from self.pass_time(now, event.at)
                 now = event.at
-            yield self._follow(event)
+            yield self.follow(event)
 
-    def _pass_time(self, now: Instant, to: Instant) -> Iterator[e.Event]:
+    def resume(self, job: Job, placed: e.RunStarted | None, *, warned: bool) -> None:
+        """Takes on a job that is on record. If it runs, it stays where it is until time passes."""
+        self.follow(e.JobSubmitted(0, job))
+        if placed and job.name in self._jobs:
+            holding, plain = self._jobs[job.name][1], replace(placed, service_class=job.service_class)
+            under = next((each for each in holding.room if each.reservation.name == placed.reservation), None)
+            covered_by = [blocks for blocks in holding.room if _covers(blocks, job, placed)]
+            holding.runs[job.name] = _Run(job, replace(plain, reservation=None), covered_by, under, warned)
+            if under:
+                holding.room[under] -= job.gpus
+
+    def forget(self, job: str) -> None:
+        """It is over."""
+        self._jobs.pop(job, None)
+
+    def pass_time(self, now: Instant, to: Instant) -> Iterator[e.Event]:
         """Classes change once all else in an instant has happened, so no run changes just to end."""
         while now < to:
             while self._turns and self._turns[-1][0] <= now:
@@ -72,7 +89,7 @@ class _Assigner:
             self._changed.clear()
             now = self._turns[-1][0] if self._turns else to
 
-    def _follow(self, event: e.Event) -> e.Event:
+    def follow(self, event: e.Event) -> e.Event:
         match event:
             case e.JobSubmitted(spec=job) if holding := self._holdings.get((job.tenant, job.service_class)):
                 self._jobs[job.name] = job, holding

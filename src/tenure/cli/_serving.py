@@ -1,6 +1,7 @@
 """Puts the service together from its parts, says where it is, and runs it until a signal."""
 
 import dataclasses
+import gc
 import os
 import signal
 import socket
@@ -42,6 +43,7 @@ from tenure.server.options import Options
 from tenure.server.run import listen, serve
 from tenure.server.tokens import Tokens
 from tenure.service.demo import Demo
+from tenure.service.observer.driver import ObservingDriver
 from tenure.service.opening import check_provenance, opened
 from tenure.service.periods import Cadence
 from tenure.service.service import Service
@@ -49,6 +51,7 @@ from tenure.terms.amendment import NO_CONTRACT
 
 _MARGIN: Final = 2 * SECOND
 _FIRST_TERM_S: Final = 5
+_ALLOCATIONS_BETWEEN_COLLECTIONS: Final = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +71,10 @@ class Setup:
     cluster: ClusterSetup | None = None
     new_token: bool
     as_json: bool
+
+    @property
+    def observes(self) -> bool:
+        return bool(self.cluster and self.cluster.observes)
 
     @property
     def provenance(self) -> Provenance:
@@ -95,7 +102,8 @@ def run(setup: Setup, options: Options) -> None:
             api = stack.enter_context(closing(Api.connect(cluster.kubeconfig, cluster.context)))
             options = dataclasses.replace(options, cluster=api, agent_account=cluster.agent_account)
             with reaching_the_cluster():
-                driver = KubernetesDriver(api, cluster.conventions, setup.provenance, local)
+                kind = ObservingDriver if cluster.observes else KubernetesDriver
+                driver = kind(api, cluster.conventions, setup.provenance, local)
             stack.enter_context(webhook(cluster))
             terms, warnings = (
                 (None, []) if opened(ledger) else _terms_of_a_cluster(setup, cluster, api, start)
@@ -123,6 +131,8 @@ def run(setup: Setup, options: Options) -> None:
         if setup.terms and not terms:
             warnings.append(f"{setup.terms} was not read, as the ledger has its terms. Use `tenure apply`.")
         log_to_stderr()
+        # A full collection stops every thread for a second or more once there are many jobs.
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         stack.callback(service.stop)
         service.start()
         service.wait_for_a_role(_FIRST_TERM_S)
@@ -196,11 +206,15 @@ def _announce(
     if setup.as_json:
         said = {"url": url, "provenance": setup.provenance, "ledger": ledger.description, "token": token}
         demo = {"demo_tokens": {each.principal: each.secret for each in others}} if setup.demo else {}
-        print_json(said | {"console": f"{url}/console/", "warnings": warnings} | demo)
+        print_json(
+            said | {"console": f"{url}/console/", "observes": setup.observes, "warnings": warnings} | demo
+        )
         return
     lines = [
         f"Tenure is at {url}. Its ledger is {ledger.description}{'' if setup.state else ', until it stops'}."
     ]
+    if setup.observes:
+        lines.append("It only observes: the cluster's own scheduler decides, and nothing there is changed.")
     if setup.emulated:
         tenants = ", and its tenants are made up" if setup.demo else ""
         jobs = "" if setup.cluster else " Jobs are real processes."

@@ -24,12 +24,16 @@ def print_status(
     own = {each.name for each in prerequisites}
     lacking = ", ".join(name for name in status.prerequisites_lacking if name not in own)
     lapsed = "; ".join(status.lapsed)
+    seen = status.observing
+    unheard = f"for {seen.behind_s:g}s: the ledger waits" if seen and seen.behind_s else None
     say(
         facts(
+            ("Only observing", f"{seen.scheduler} decides, and Tenure changes nothing" if seen else None),
+            ("Cluster unheard", unheard and verdict(Tone.UNKNOWN, unheard)),
             ("GPUs", f"{sum(held.values()):g} of {status.gpus:,} held{f': {holders}' if held else ''}"),
             ("Jobs", ", ".join(f"{count:,} {state}" for state, count in status.jobs.items()) or "none"),
             ("Promises broken", verdict(Tone.BAD, broken) if broken else "none"),
-            ("Promises at risk", None if status.at_risk else "none"),
+            ("Promises at risk", None if status.at_risk else "not forecast" if seen else "none"),
             ("Unknown effects", verdict(Tone.UNKNOWN, doubts) if status.unknown_effects else "none"),
             ("Not holding", verdict(Tone.BAD, f"{lacking}: see `tenure effects`") if lacking else None),
             ("No longer qualified", verdict(Tone.BAD, lapsed) if lapsed else None),
@@ -40,6 +44,9 @@ def print_status(
     if status.at_risk:
         risks = ((each.tenant, each.job or "", each.reservation or "", each.cause) for each in status.at_risk)
         say(heading("Promises at risk"), table("Tenant", "Job", "Reservation", "Cause", rows=risks))
+    if seen and seen.left_out:
+        rows = ((str(each.pods), each.example, each.reason) for each in seen.left_out)
+        say(heading("Left out of the bills"), table(figures("Pods"), "Such as", "Why", rows=rows))
     if prerequisites:
         say(heading("Prerequisites"))
         print_prerequisites(prerequisites)

@@ -27,6 +27,8 @@ from tenure.service.fabrics.fabrics import Fabrics
 from tenure.service.fabrics.term import Term
 from tenure.service.journal import Journal
 from tenure.service.leader import Leader
+from tenure.service.observer.driver import ObservingDriver
+from tenure.service.observer.observer import Observer
 from tenure.service.periods import Cadence
 from tenure.service.prerequisites import Prerequisites
 from tenure.service.records import Records
@@ -140,7 +142,7 @@ class Loop:
                 self._driver.open(self._woken.set)
                 records.catch_up(self._ledger)
                 self._begin(journal := Journal(self._ledger, lease, records))
-                leader = Leader(
+                leader = (Observer if isinstance(self._driver, ObservingDriver) else Leader)(
                     journal, self._driver, prerequisites, fabrics, self._cadence, self._unrecorded
                 )
             self._beat_at = float("-inf")

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec.structs import replace
 
 from tenure.drivers.fabric import FabricDriver
 from tenure.drivers.protocol import Driver
 from tenure.engine.outbox import Outbox
-from tenure.engine.state import State
+from tenure.engine.state import GOVERNED, State
 from tenure.evidence.keys import fingerprint
 from tenure.ledger import Ledger
 from tenure.ledger.rows import KEY, RUNS, WHOLE
@@ -21,6 +22,8 @@ from tenure.service import stored
 from tenure.service.amendments import examine
 from tenure.service.fabrics.fabrics import objections
 from tenure.service.journal import Journal
+from tenure.service.observer.driver import ObservingDriver
+from tenure.service.observer.lives import UNCERTAINTY
 from tenure.service.sold import merged, too_late
 from tenure.terms.amendment import NO_CONTRACT, NO_POOL
 
@@ -37,6 +40,15 @@ def check_provenance(ledger: Ledger, provenance: e.Provenance) -> None:
         )
         cause = f"this ledger's pool is {first.provenance}, and cannot go on as {provenance}"
         raise InputError(Problem(cause, f"{how}, or give another --state."))
+
+
+def _check_scheduler(ledger: Ledger, scheduler: str) -> None:
+    """Whoever reads a packet must be able to tell whose promises it scores."""
+    if (first := opened(ledger)) and first.scheduler != scheduler:
+        cause, how = "this ledger only observes, and cannot go on to govern", "Add --kubernetes --observe"
+        if first.scheduler == GOVERNED:
+            cause, how = "this ledger governs, and cannot go on only to observe", "Leave out --observe"
+        raise InputError(Problem(cause, f"{how}, or begin a new ledger with another --state or --database."))
 
 
 def unrunnable(pool: Pool, driver: Driver, fabrics: Mapping[str, FabricDriver]) -> list[str]:
@@ -58,7 +70,13 @@ class Opening:
         self._fabrics = fabrics
         self.warnings: list[Finding] = []
         """About a new ledger's terms."""
+        self._first_event = e.Opened(start, e.VERSION, driver.provenance, GOVERNED, live=True)
+        if isinstance(driver, ObservingDriver):
+            self._first_event = replace(
+                self._first_event, scheduler=driver.scheduler, uncertainty=UNCERTAINTY
+            )
         check_provenance(ledger, driver.provenance)
+        _check_scheduler(ledger, self._first_event.scheduler)
         if not opened(ledger):
             self._check_terms()
         if ledger.settle(RUNS, driver.identity) != driver.identity:
@@ -89,6 +107,6 @@ class Opening:
         if state.opened is None:
             outbox = Outbox(state)
             state.advance(now)
-            outbox.record(e.Opened(now, e.VERSION, self._driver.provenance, "contract", live=True))
+            outbox.record(self._first_event)
             outbox.record(self._first(now))
             journal.add(outbox.take()[0])

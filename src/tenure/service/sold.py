@@ -172,7 +172,7 @@ def changed_under_jobs(state: State, site: Site) -> Iterator[tuple[str, str]]:
     """Each job, with a host of its grant that would no longer do."""
     old = state.site
     for name, job in state.jobs.items():
-        for host in job.grant.gpus if job.grant else ():
+        for host in state.hosts_of(job):
             was, now = old.hosts[host], site.hosts.get(host)
             if was == now and site.fabric_of.get(host) == old.fabric_of.get(host):
                 continue

@@ -12,7 +12,6 @@ from tenure.model.answers import Finding
 from tenure.model.contract import Contract, Reservation
 from tenure.model.pool import Pool
 from tenure.model.time import Instant, or_forever, to_datetime
-from tenure.service.amendments import examine
 from tenure.service.calls import RejectedError
 from tenure.service.leader import Leader
 from tenure.service.names import short
@@ -80,8 +79,7 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
     contract, errors = merged(
         old.contract, old.contract if asked.contract is None else contract, asked.agreed, state.now
     )
-    if leader.cluster:
-        pool = leader.cluster.following.as_found(pool, contract)
+    pool = leader.as_found(pool, contract)
     before, after = flat_terms(old.pool, old.contract), flat_terms(pool, contract)
     changes = [
         wire.Change(path=path, before=before.get(path), after=after.get(path))
@@ -98,7 +96,7 @@ def apply(leader: Leader, by: str, asked: wire.Amendment, pool: Pool, contract: 
     errors += [
         Finding("driver", "pool", each) for each in unrunnable(pool, leader.driver, leader.fabrics.drivers)
     ]
-    found, warnings = examine(leader.engine, state, event)
+    found, warnings = leader.examine(event)
     errors += found
     if kept := [
         r.name for r in contract.reservations if r.name not in named and or_forever(r.closes) > state.now

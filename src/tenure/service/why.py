@@ -6,7 +6,6 @@ from msgspec import to_builtins
 
 from tenure.client import wire
 from tenure.engine.engine import Engine
-from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.evidence.tenant_events import own_part
 from tenure.ledger import Ledger
@@ -33,11 +32,10 @@ class Glimpse(NamedTuple):
 
 
 def glimpse(leader: Leader, name: str) -> Glimpse:
-    state, engine = leader.state, leader.engine
+    state = leader.state
     seen = Glimpse(leader.records.provenance, state.site.contract.currency, jobs.as_it_stands(leader, name))
-    if name not in state.jobs or state.jobs[name].stage >= Stage.READY:
+    if name not in state.jobs or not (waits_for := leader.waits_for(name, thorough=True)):
         return seen
-    waits_for = engine.runs.why(engine.allocator.tickets[name], thorough=True)
     return seen._replace(waits_for=waits_for, state=twin(state))
 
 

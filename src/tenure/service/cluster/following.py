@@ -114,6 +114,13 @@ class Following:
             if any(not new.isdisjoint(labels_of(self._view, each)) for each in self._view.nodes):
                 self._amend()
 
+    def welcome(self) -> None:
+        """Takes new nodes in at once, for a scheduler that may already have used them."""
+        site, conventions = self._leader.state.site, self._cluster.conventions
+        new = self.changed - site.hosts.keys()
+        if any(_found(self._view, conventions, name, None, self._keys, ()) for name in new):
+            self._amend()
+
     def look(self, hosts: Iterable[str]) -> None:
         """Notes whether these hosts differ from the pool's. One that does takes no work in the meantime."""
         site, conventions = self._leader.state.site, self._cluster.conventions

@@ -1,0 +1,1 @@
+"""`serve --observe`: another scheduler decides, and Tenure only records, scores and bills."""

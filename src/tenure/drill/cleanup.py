@@ -1,4 +1,4 @@
-"""Undoing a drill: its faults, and exactly the jobs that its journal names. That they have gone is checked."""
+"""Undoing a drill: its faults, and only the jobs that its journal names. That they have gone is checked."""
 
 import time
 from typing import Final

@@ -12,9 +12,19 @@ from typing import Final, TypeAlias
 from tenure.drill import journal as j
 from tenure.drill.plan import STOPPING, in_trial, spending
 from tenure.drill.records import BEATS
-from tenure.drill.targets.protocol import Order, RefusedError, Seen, Target, TargetError
+from tenure.drill.targets.protocol import Order, RefusedError, Seen, Target, TargetError, UnfitError
+from tenure.formats.slurm.allocation import State
 from tenure.model.scenario import Cancel, HostDown
-from tenure.model.time import FOREVER, MINUTE, SECOND, Duration, Instant, format_duration, wall_clock
+from tenure.model.time import (
+    FOREVER,
+    MINUTE,
+    SECOND,
+    Duration,
+    Instant,
+    format_duration,
+    or_forever,
+    wall_clock,
+)
 
 Say: TypeAlias = Callable[[str], object]
 
@@ -23,6 +33,8 @@ SILENCE: Final = MINUTE
 """How long a target may give no answer, or not show a job that it may have taken."""
 _FAULT_SECONDS: Final = 300
 _LONGEST_GATHER: Final = 30 * SECOND
+_SLOW_FILES: Final = MINUTE
+"""How long a shared file system may take to show what a job wrote."""
 
 
 class _StopError(Exception):
@@ -50,6 +62,7 @@ class Conductor:
         self._epoch = wall_clock() - round(time.monotonic() * SECOND)
         self._deadline = self._now() + self._plan.deadline
         self._spent, self._rate, self._metered = Fraction(), Fraction(), self._now()
+        self._to_stop = self._plan.full_rate() * STOPPING
         self._gathered: dict[str, Instant] = {}
         self._noticed: set[str] = set()
 
@@ -62,9 +75,9 @@ class Conductor:
         try:
             for trial in range(self._plan.repeat):
                 self._trial(trial)
-        except _StopError as stop:
+        except (_StopError, UnfitError) as stop:
             why = str(stop)
-            with suppress(TargetError):
+            with suppress(TargetError, UnfitError):
                 self._watch(closely=True)
         self._journal.write(j.Stopped(self._course.looked, why))
 
@@ -112,30 +125,24 @@ class Conductor:
         return [each for each in self._course.trails.values() if not each.over]
 
     def _check_limits(self, start: Instant) -> None:
-        now, scenario = self._now(), self._plan.scenario
+        now, plan = self._now(), self._plan
         if self._stop.is_set():
             raise _StopError("it was interrupted")
         if now >= self._deadline:
-            raise _StopError(f"its deadline of {format_duration(self._plan.deadline)} passed")
-        if (budget := self._plan.budget) is None:
-            return
-        at = scenario.start + now - start
-        held = (
-            each for each in scenario.contract.reservations if each.opens <= at < (each.closes or FOREVER)
-        )
-        self._spent += self._rate * (now - self._metered)
-        going, open_now = self._going(), list(held)
-        running = (each for each in going if not each.seen or (each.seen.runs and not each.seen.runs[-1].end))
-        self._rate, self._metered = (
-            spending(scenario.contract, open_now, (each.order.job for each in running)),
-            now,
-        )
-        # Any job of the scenario may start before the next look.
-        worst = spending(
-            scenario.contract, scenario.contract.reservations, (each.job for each in scenario.jobs)
-        )
-        if self._spent + worst * STOPPING >= budget:
-            raise _StopError(f"it reached its budget of {budget} {scenario.contract.currency}")
+            raise _StopError(f"its deadline of {format_duration(plan.deadline)} passed")
+        if plan.budget is not None and self._meter(now, now - start) + self._to_stop >= plan.budget:
+            raise _StopError(f"it reached its budget of {plan.budget} {plan.scenario.contract.currency}")
+
+    def _meter(self, now: Instant, into_trial: Duration) -> Fraction:
+        """What has been spent. A job that has not just been seen waiting counts as running."""
+        scenario = self._plan.scenario
+        at, blind = scenario.start + into_trial, now - self._course.looked > 3 * POLL
+        held = (each for each in scenario.contract.reservations if each.opens <= at < or_forever(each.closes))
+        running = (each.order.job for each in self._going() if blind or not each.waiting)
+        rate = spending(scenario.contract, held, running)
+        self._spent += max(rate, self._rate) * (now - self._metered)
+        self._rate, self._metered = rate, now
+        return self._spent
 
     def _submit(self, order: Order) -> None:
         self._journal.write(j.Intended(self._now(), order.key))
@@ -193,7 +200,7 @@ class Conductor:
             # Often at first, which bounds the host's clock; then seldom, since a log is read whole.
             age = self._now() - each.intended
             due = self._now() - self._gathered.get(each.order.key, 0) >= min(age // 20, _LONGEST_GATHER)
-            if each.seen and each.seen.runs and (closely or due or each.order.key in changed):
+            if each.seen and (closely or due or each.order.key in changed):
                 self._gather(each)
 
     def _record(self, seen: dict[str, Seen], at: Instant | None = None) -> dict[str, Seen]:
@@ -222,11 +229,26 @@ class Conductor:
 
     def _settle(self, trails: list[j.Trail]) -> None:
         """The last records, and the scheduler's own books. Without them, what was watched stands."""
+        patience, unheard = self._now() + _SLOW_FILES, trails
         with suppress(TargetError):
-            for each in trails:
-                self._gather(each)
+            while unheard:
+                for each in unheard:
+                    self._gather(each)
+                unheard = [each for each in unheard if _owes_last_word(each) and self._now() < patience]
+                if unheard and self._stop.wait(POLL / SECOND):
+                    break
         with suppress(TargetError):
             self._record(self._target.account([each.order for each in trails]), self._course.looked)
+        if any(each.seen and each.seen.runs for each in trails) and not any(each.records for each in trails):
+            raise UnfitError("no probe was heard from; see the jobs' output, and `python` in the mapping")
+
+
+def _owes_last_word(trail: j.Trail) -> bool:
+    runs = trail.seen.runs if trail.seen else ()
+    if not runs or runs[-1].state is not State.COMPLETED or runs[-1].cut_off:
+        return False
+    said = {each.worker for each in trail.of(runs[-1].number) if each.event in ("finish", "exit")}
+    return len(said) < len(trail.order.job.workers)
 
 
 def _news(before: Seen | None, now: Seen) -> str:

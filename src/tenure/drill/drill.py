@@ -10,7 +10,7 @@ from tenure.drill.cleanup import PATIENCE_SECONDS, Cleanup, clean_up
 from tenure.drill.conduct import Conductor, Say
 from tenure.drill.mapping import KubernetesMapping, SlurmMapping
 from tenure.drill.outcome import Outcome, outcome_of
-from tenure.drill.plan import STOPPING, Plan, spending
+from tenure.drill.plan import STOPPING, Plan
 from tenure.drill.stream import DIED
 from tenure.drill.targets.protocol import Target, TargetError
 from tenure.formats import hostlist
@@ -47,8 +47,7 @@ def _target(plan: Plan, out: Path) -> Target:
 
 def preflight(plan: Plan, target: Target) -> list[str]:
     """All that can be found out before anything is spent. Returns warnings."""
-    scenario, contract = plan.scenario, plan.scenario.contract
-    least = spending(contract, contract.reservations, (each.job for each in scenario.jobs)) * STOPPING
+    scenario, contract, least = plan.scenario, plan.scenario.contract, plan.full_rate() * STOPPING
     if plan.budget is not None and plan.budget <= least:
         cause = f"stopping this drill may itself cost {amount(least, contract.currency)} {contract.currency}"
         raise InputError(Problem(cause, "Raise --budget, or drill fewer GPUs."))
@@ -89,16 +88,20 @@ def run_drill(
 
 
 def clean(out: Path, patience: float = PATIENCE_SECONDS) -> tuple[Outcome, Cleanup]:
+    """The packet ends where the journal does. It is written even if the target cannot be reached."""
     with j.old_journal(out) as journal:
         course = journal.course
         if not course.stopped:
             journal.write(j.Stopped(course.looked, DIED))
-        with reach(course.plan, out) as target:
-            if (place := target.place()) != course.began.place:
-                cause = f"this drill ran on {course.began.place}, and its mapping now leads to {place}"
-                raise InputError(Problem(cause, "Use the context, address or login node that it had."))
-            cleanup = clean_up(journal, target, patience)
-        return _written(journal, out), cleanup
+        try:
+            with reach(course.plan, out) as target:
+                if (place := target.place()) != course.began.place:
+                    cause = f"this drill ran on {course.began.place}, and its mapping now leads to {place}"
+                    raise InputError(Problem(cause, "Use the context, address or login node that it had."))
+                cleanup = clean_up(journal, target, patience)
+        finally:
+            outcome = _written(journal, out)
+        return outcome, cleanup
 
 
 def _written(journal: j.Journal, out: Path) -> Outcome:

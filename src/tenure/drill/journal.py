@@ -1,4 +1,4 @@
-"""A drill's journal: all that it is about to do, and all that it has seen. Its packet is made from this alone."""
+"""A drill's journal: what it is about to do, and what it has seen. Its packet is made from this alone."""
 
 import fcntl
 import os
@@ -102,6 +102,14 @@ class Trail:
     @property
     def over(self) -> bool:
         return self.refusal is not None or bool(self.seen and self.seen.over)
+
+    @property
+    def waiting(self) -> bool:
+        """It holds no GPU: not in a run, nor as part of a gang that has yet to start."""
+        ended = {run.number for run in self.seen.runs if run.end is not None} if self.seen else set()
+        return bool(
+            self.seen and len(ended) == len(self.seen.runs) and ended >= {key[0] for key in self.records}
+        )
 
     def of(self, run: int, worker: int | None = None) -> list[Record]:
         keys = sorted(key for key in self.records if key[0] == run and worker in (None, key[1]))

@@ -1,11 +1,12 @@
 """What a drill will do, how long it may take, the most that it can cost, and what it cannot test."""
 
+import math
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
-from typing import Final, TypeVar
+from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,8 +23,6 @@ from tenure.model.scenario import Cancel, HostDown, Scenario, Submission
 from tenure.model.statement import Statement
 from tenure.model.time import MINUTE, SECOND, Duration, Instant, format_duration
 from tenure.rehearsal.rehearse import rehearse
-
-T = TypeVar("T", bound=int | None)
 
 MOST_JOBS: Final = 5000
 STOPPING: Final = 10 * SECOND
@@ -58,12 +57,15 @@ class Plan(Struct, frozen=True, kw_only=True):
     def all_orders(self) -> list[Order]:
         return [order for trial in range(self.repeat) for _, order in self.orders(trial)]
 
+    def full_rate(self) -> Fraction:
+        """What a millisecond costs with every job running and every window open."""
+        contract = self.scenario.contract
+        return spending(contract, contract.reservations, (each.job for each in self.scenario.jobs))
+
     def most(self) -> Decimal:
-        """Were every job to hold its GPUs from first to last."""
-        contract, length = self.scenario.contract, self.deadline + STOPPING
-        most = spending(contract, contract.reservations, (each.job for each in self.scenario.jobs)) * length
+        contract, most = self.scenario.contract, self.full_rate() * (self.deadline + STOPPING)
         digits = minor_digits(contract.currency)
-        rounded = to_decimal(Fraction(-(-most * 10**digits // 1), 10**digits), digits)
+        rounded = to_decimal(Fraction(math.ceil(most * 10**digits), 10**digits), digits)
         return rounded if self.budget is None else min(rounded, self.budget)
 
 
@@ -72,7 +74,7 @@ def in_trial(name: str, trial: int) -> str:
 
 
 def spending(contract: Contract, reservations: Iterable[Reservation], running: Iterable[Job]) -> Fraction:
-    """What a millisecond costs at list prices. Beyond its reservations a job pays the dearer of two prices."""
+    """What a millisecond costs at list prices. A job beyond its reservations pays the most it may."""
 
     def price(name: str | None) -> Decimal:
         return (contract.classes[name].billing.price if name else None) or Decimal(0)
@@ -168,29 +170,37 @@ def _drillable(scenario: Scenario, mapping: Mapping) -> tuple[Scenario, list[str
 def scaled(scenario: Scenario, scale: Fraction) -> Scenario:
     """Jobs, windows and faults shrink. The promises do not, since the real scheduler's settings cannot."""
 
-    def span(length: T) -> T:
-        return length and max(1, round(length * scale))  # type: ignore[return-value]
+    def span(length: Duration) -> Duration:
+        return length and max(1, round(length * scale))
 
-    def moment(at: T) -> T:
-        return at if at is None else scenario.start + round((at - scenario.start) * scale)  # type: ignore[return-value]
+    def moment(at: Instant) -> Instant:
+        return scenario.start + round((at - scenario.start) * scale)
 
     def submission(each: Submission) -> Submission:
         was, saving = each.application, each.application.checkpoint
         saving = replace(
-            saving, every=span(saving.every), takes=span(saving.takes), restore=span(saving.restore)
+            saving,
+            every=saving.every and span(saving.every),
+            takes=span(saving.takes),
+            restore=span(saving.restore),
         )
         application = replace(was, runtime=span(was.runtime), startup=span(was.startup), checkpoint=saving)
-        return Submission(moment(each.at), replace(each.job, limit=span(each.job.limit)), application)
+        return Submission(
+            moment(each.at), replace(each.job, limit=each.job.limit and span(each.job.limit)), application
+        )
 
     def window(each: Reservation) -> Reservation:
-        return replace(each, opens=moment(each.opens), closes=moment(each.closes))
+        return replace(each, opens=moment(each.opens), closes=each.closes and moment(each.closes))
 
     return replace(
         scenario,
-        end=moment(scenario.end),
+        end=scenario.end and moment(scenario.end),
         contract=with_reservations(scenario.contract, map(window, scenario.contract.reservations)),
         jobs=tuple(map(submission, scenario.jobs)),
-        faults=tuple(replace(each, at=moment(each.at), until=moment(each.until)) for each in scenario.faults),
+        faults=tuple(
+            replace(each, at=moment(each.at), until=each.until and moment(each.until))
+            for each in scenario.faults
+        ),
         actions=tuple(replace(each, at=moment(each.at)) for each in scenario.actions),
     )
 

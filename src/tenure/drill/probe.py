@@ -107,7 +107,8 @@ class Probe:
         self.settings = settings
         self.worker = _number("JOB_COMPLETION_INDEX", "TENURE_WORKER", "SLURM_PROCID")
         self.diary = Diary(settings, self.worker)
-        self.done, self.digest = settings.get("resume") or (0, settings["seed"])
+        done, digest = settings.get("resume") or (0, settings["seed"])
+        self.done, self.digest = int(done), str(digest)
         self.signalled: tuple[float, str] | None = None
         self.warned: float | None = None
         self.told: float | None = None
@@ -127,6 +128,10 @@ class Probe:
                 self.done, self.digest = json.loads(Path(settings["checkpoint"]).read_text())
         saved, units, every = self.done, settings["units"], settings["every"]
         self.due = time.monotonic()
+        while not self._gathered():
+            if self._must_leave():
+                return self._leave()
+            self._tick("alive")
         for _ in range(settings["startup"] + (settings["restore"] if saved else 0)):
             if self._must_leave():
                 return self._leave()
@@ -147,6 +152,14 @@ class Probe:
         wrong = settings["result"] == "rejected"
         self.diary.write("finish", done=self.done, digest=link(self.digest) if wrong else self.digest)
         return 0
+
+    def _gathered(self) -> bool:
+        """Where workers are placed one by one, it waits for the rest, as a real gang does."""
+        with suppress(OSError):
+            return "TENURE_DRILL_GO" not in os.environ or bool(
+                Path(os.environ["TENURE_DRILL_GO"]).read_text()
+            )
+        return False
 
     def _tick(self, doing: str) -> None:
         """One unit passes. A slow moment is made up for, and a suspension is not."""
@@ -182,7 +195,7 @@ class Probe:
             draft.write_text(json.dumps([self.done, self.digest]))
             draft.replace(self.settings["checkpoint"])
         self.diary.write("checkpoint", done=self.done, digest=self.digest)
-        return int(self.done)
+        return self.done
 
     def _leave(self) -> int:
         how = self.settings.get("leave")

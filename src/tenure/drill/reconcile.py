@@ -1,13 +1,13 @@
 """One run, from its two witnesses.
 
-Where they agree as far as the clocks can tell, the scheduler's times stand, since it bills by them. Where they
-cannot both be right the probe's word stands, and all doubt goes to the scheduler.
+Where they agree as far as the clocks can tell, the scheduler's times stand, since it bills by them. Where
+they cannot both be right the probe's word stands, and all doubt goes to the scheduler.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -26,12 +26,14 @@ LAG: Final = 500
 
 PREEMPTED: Final = (State.PREEMPTED, State.REQUEUED)
 
+About: TypeAlias = Literal["start", "hosts", "gpus", "notice", "end", "result"]
+
 
 class Disagreement(Struct, frozen=True):
     job: str
     run: int | None
     """From 1."""
-    about: Literal["start", "hosts", "gpus", "notice", "end", "result"]
+    about: About
     scheduler: str
     probe: str
 
@@ -66,8 +68,8 @@ class Reconciler:
         self._tolerance = self._doubt + course.began.resolution + LAG
         self.disagreements: list[Disagreement] = []
 
-    def _differ(self, about: str, scheduler: str, probe: str) -> None:
-        self.disagreements.append(Disagreement(self._job.name, self._number, about, scheduler, probe))  # type: ignore[arg-type]
+    def _differ(self, about: About, scheduler: str, probe: str) -> None:
+        self.disagreements.append(Disagreement(self._job.name, self._number, about, scheduler, probe))
 
     def _scheduled(self, at: Instant) -> Instant:
         return at - self._clocks.scheduler.estimate
@@ -97,6 +99,7 @@ class Reconciler:
             heard=bool(self._records),
         )
         self._check_gpus(begins)
+        self._check_together(begins)
         if run.end is not None and not run.whole and self._in_a_fault(run, run.end):
             run.state = State.NODE_FAIL
         self._hear_notice(run)
@@ -159,12 +162,19 @@ class Reconciler:
             )
         return dict(sorted(found.items()))
 
+    def _check_together(self, begins: Sequence[Record]) -> None:
+        """A scheduler that knows nothing of gangs lets a worker hold its GPUs while it waits for the rest."""
+        clocks, start = self._clocks, self._scheduled(self._seen.start)
+        first = min((each.at - clocks.hosts[machine_of([each])].low for each in begins), default=start)
+        if start - first > clocks.scheduler.doubt + self._course.began.resolution + LAG:
+            self._differ("start", "it had not yet started", f"a worker began {tenths(start - first)} before")
+
     def _check_gpus(self, begins: Sequence[Record]) -> None:
-        for each, owed in ((each, owed) for each in begins for owed in self._job.workers[each.worker :][:1]):
-            if each.gpus is not None and len(each.gpus) < owed:
-                self._differ(
-                    "gpus", f"worker {each.worker} had {owed} GPUs", f"it could see {len(each.gpus)}"
-                )
+        owed = dict(enumerate(self._job.workers))
+        for each in begins:
+            if each.gpus is not None and len(each.gpus) < owed.get(each.worker, 0):
+                given = f"worker {each.worker} had {owed[each.worker]} GPUs"
+                self._differ("gpus", given, f"it could see {len(each.gpus)}")
 
     def _told(self) -> tuple[Instant | None, Instant | None]:
         """The scheduler's word on the notice: as the drill saw it, or as the probe was told it."""

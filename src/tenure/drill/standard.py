@@ -1,8 +1,9 @@
-"""The standard drills: jobs that set a contract's promises against each other, sized to its pool and terms."""
+"""The standard drills: jobs that set a contract's promises against each other, sized to its pool."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from itertools import islice
 from typing import Final
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ _STEP: Final = 5 * SECOND
 _LEAVES: Final = Checkpointing(takes=SECOND, restore=SECOND, on_notice=True)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class _Parts:
     """An owner, a borrower, and times that follow from their terms."""
 
@@ -86,7 +87,7 @@ class _Parts:
 
 
 def _topology(parts: _Parts) -> Iterator[Submission]:
-    """Every other borrower ends early. Most schedulers fill hosts in order, so the free ones lie scattered."""
+    """Every other borrower ends early. Where hosts are filled in order, the free ones lie scattered."""
     level = parts.reserved.topology.within if parts.reserved.topology else "any"
     domains = Counter(host.domain(level) for host in parts.hosts)
     if level in ("any", "host") or parts.reservation.blocks < 2 or len(domains) < 2:
@@ -101,11 +102,13 @@ def _topology(parts: _Parts) -> Iterator[Submission]:
 
 
 def _failure(parts: _Parts) -> Iterator[Submission]:
-    """The owner's job dies with another waiting behind it, which is then due, and meets any fault."""
+    """The owner's job dies with another behind it, which is then due. The pool is kept full for any fault."""
     blocks = parts.reservation.blocks
     yield parts.owner("dies", 0, blocks, Application(runtime=_STEP, result="failed"))
     survives = Application(runtime=parts.returns + 2 * _STEP, checkpoint=parts.stays)
     yield parts.owner("next", SECOND, blocks, survives)
+    if parts.scenario.faults and parts.borrowing is not parts.reserved:
+        yield from islice(parts.borrowers(lambda _: survives), max(0, len(parts.hosts) - blocks))
 
 
 _DRILLS: Final[dict[str, Callable[[_Parts], Iterator[Submission]]]] = {
@@ -130,17 +133,20 @@ def standard(name: str, terms: Scenario, *, fault: bool = False) -> Scenario:
     contract = with_reservations(terms.contract, open_now)
     if name == "one-account":
         contract = replace(contract, tenants={held.tenant: contract.tenants[held.tenant]})
-    at = start + _STEP + parts.returns
-    faults = (
-        (HostDown(at=at, until=at + _STEP, host=parts.hosts[0].name),) if fault and name == "failure" else ()
-    )
-    return Scenario(
-        start=start, pool=terms.pool, contract=contract, jobs=tuple(_DRILLS[name](parts)), faults=faults
-    )
+    faults: tuple[HostDown, ...] = ()
+    if fault and name == "failure":
+        at = start + _STEP + parts.returns
+        faults = (HostDown(at=at, until=at + _STEP, host=parts.hosts[0].name),)
+    bare = Scenario(start=start, pool=terms.pool, contract=contract, faults=faults)
+    return replace(bare, jobs=tuple(_DRILLS[name](dataclasses.replace(parts, scenario=bare))))
 
 
 def _parts(terms: Scenario, name: str) -> _Parts:
     contract = terms.contract
+    if not any(each.gpus > len(each.mig) for each in terms.pool.hosts):
+        raise InputError(
+            Problem("a standard drill needs hosts with whole GPUs of their own", "Write its jobs.")
+        )
     promised = [
         each
         for each in contract.reservations
@@ -150,8 +156,6 @@ def _parts(terms: Scenario, name: str) -> _Parts:
         remedy = "Give a tenant a reservation of whole GPUs, in a class with `start: {within: ...}`."
         raise InputError(Problem("a standard drill needs a reservation with a start promise", remedy))
     promised.sort(key=lambda each: -each.blocks * each.gpus)
-    if name == "failure":
-        return _Parts(terms, promised[0], promised[0].tenant, contract.classes[promised[0].service_class])
     for held in promised:
         for guest, tenant in sorted(contract.tenants.items(), key=lambda each: bool(each[1].reservations)):
             if (guest == held.tenant) != (name == "one-account"):
@@ -159,6 +163,8 @@ def _parts(terms: Scenario, name: str) -> _Parts:
             for each in (contract.classes[key] for key in tenant.classes or contract.classes):
                 if may_borrow(each, contract.classes[held.service_class], terms.pool.handover):
                     return _Parts(terms, held, guest, each)
+    if name == "failure":
+        return _Parts(terms, promised[0], promised[0].tenant, contract.classes[promised[0].service_class])
     who = "the reservation's own tenant" if name == "one-account" else "another tenant"
     remedy = "It needs a class with `sharing: {borrow: true}`, whose notice fits in the start promise."
     alone = " With one account, give --standard one-account." if name != "one-account" else ""

@@ -42,7 +42,8 @@ def stream_of(course: Course, remarks: Remarks) -> Stream:
     clocks, start = bound_clocks(course), course.trials[0] if course.trials else course.began.at
     partial = course.stopped.partial if course.stopped else DIED
     known = {host.name for host in course.plan.scenario.pool.hosts}
-    runs, disagreements = {}, []
+    runs: dict[str, list[Run]] = {}
+    disagreements: list[Disagreement] = []
     for key, trail in course.trails.items():
         seen = trail.seen.runs if trail.seen else ()
         each = [Reconciler(course, clocks, trail, run, number) for number, run in enumerate(seen, 1)]
@@ -52,7 +53,7 @@ def stream_of(course: Course, remarks: Remarks) -> Stream:
         course.trails[key].order.job.name for key in runs for run in runs[key] if run.end and not run.heard
     ]:
         remarks.warnings.append(
-            f"No record came from a run of {jobs_named(silent)}, so its notice and its work are not evidenced."
+            f"No record came from a run of {jobs_named(silent)}, so its notice and work are not evidenced."
         )
     used = {host for own in runs.values() for run in own for host in run.hosts}
     pool, contract = _with_strangers(course.plan.scenario.pool, _in_real_time(course), used - known, remarks)
@@ -181,5 +182,7 @@ def _run_events(job: Job, run: Run) -> Iterator[e.Event]:
         return
     yield e.RunEnded(run.end, job.name, ENDINGS[run.state])
     if ENDINGS[run.state] is e.Ending.FINISHED and job.kind == "batch":
-        result = "accepted" if run.whole else "rejected" if run.state is State.COMPLETED else "failed"
-        yield e.JobJudged(run.end, job.name, result, "check")  # type: ignore[arg-type]
+        completed = run.state is State.COMPLETED
+        yield e.JobJudged(
+            run.end, job.name, "accepted" if run.whole else "rejected" if completed else "failed", "check"
+        )

@@ -5,7 +5,6 @@ message once it has ended. The drill is the job's controller: it makes a Job for
 """
 
 import os
-import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,19 +17,19 @@ from msgspec.structs import replace
 from tenure.audit.history import INTERRUPTED
 from tenure.drill.mapping import KubernetesMapping, is_namespace
 from tenure.drill.records import Record
-from tenure.drill.targets.manifests import DRILL, JOB, RUN, batch_job, job_name, namespace_of
-from tenure.drill.targets.pods import Metadata, Object, Pod, Watched, run_of, witness_of
+from tenure.drill.targets.manifests import DRILL, GO, JOB, batch_job, job_name, namespace_of
+from tenure.drill.targets.pods import Metadata, Object, Pods, Watched, run_of, witness_of
 from tenure.drill.targets.protocol import (
     Order,
     RefusedError,
     Seen,
     SeenRun,
     TargetError,
+    UnfitError,
     one_of_each,
     refuse_unequal,
 )
-from tenure.drivers.kubernetes.api import Api, ApiError
-from tenure.drivers.kubernetes.feed import Change, Deleted, Feed, Listed
+from tenure.drivers.kubernetes.api import MERGE, Api, ApiError
 from tenure.formats.slurm.allocation import State
 from tenure.formats.spelling import quoted
 from tenure.model.errors import InputError, Problem
@@ -85,11 +84,8 @@ class Kubernetes:
         self._mapping, self._orders, self._drill = mapping, orders, drill
         self._api = Api.connect(_kubeconfig(mapping), mapping.context)
         self._ours = {"labelSelector": f"{DRILL}={drill}"}
-        self._feeds: dict[str, Feed[Pod]] = {}
         self._jobs: dict[str, _Job] = {}
-        self._lock = threading.Lock()
-        self._pods: dict[str, dict[str, Watched]] = {}
-        """By their order's key, then by UID."""
+        self._pods = Pods(self._api, self._ours)
 
     def place(self) -> str:
         return f"the Kubernetes cluster at {self._api.address}"
@@ -139,11 +135,7 @@ class Kubernetes:
 
     def submit(self, order: Order, time_left: Duration) -> None:
         namespace = self._namespace(order)
-        if namespace not in self._feeds:
-            path = _PODS.format(namespace)
-            feed = Feed(self._api, path, Pod, lambda change: self._tell(namespace, change), params=self._ours)
-            self._feeds[namespace] = feed
-            feed.start()
+        self._pods.follow(namespace, _PODS.format(namespace))
         job = self._jobs[order.key] = _Job(wall_clock() + time_left)
         try:
             self._make(order, job)
@@ -166,40 +158,22 @@ class Kubernetes:
         created = to_instant(msgspec.json.decode(made, type=Object).metadata.creation_timestamp)
         job.submitted, job.made = job.submitted or created, True
 
-    def _tell(self, namespace: str, change: Change[Pod]) -> None:
-        with self._lock:
-            pods = change.items if isinstance(change, Listed) else [change.item]
-            for pod in pods:
-                own = self._pods.setdefault(pod.metadata.labels.get(JOB, ""), {})
-                watched = own.setdefault(pod.metadata.uid, Watched(replace(pod, status=type(pod.status)())))
-                watched.update(pod, gone=isinstance(change, Deleted))
-            if isinstance(change, Listed):
-                present = {pod.metadata.uid for pod in pods}
-                for order in (each for each in self._orders if self._namespace(each) == namespace):
-                    for uid, watched in self._pods.get(order.key, {}).items():
-                        if uid not in present and not watched.gone:
-                            watched.update(watched.pod, gone=True)
-
-    def _workers(self, order: Order, number: int) -> list[Watched]:
-        """The first pod of each worker. A controller may replace one, but the run is over by then."""
-        first: dict[int, Watched] = {}
-        for each in self._pods.get(order.key, {}).values():
-            if each.pod.metadata.labels.get(RUN) == str(number):
-                first.setdefault(each.worker, each)
-        return [first[worker] for worker in sorted(first)]
-
     def look(self, orders: Sequence[Order]) -> dict[str, Seen]:
-        if trouble := next((feed.trouble for feed in self._feeds.values() if feed.trouble), None):
+        if trouble := self._pods.trouble():
             raise TargetError(str(trouble))
         with _answered():
             seen = {each.key: self._steer(each, job) for each in orders if (job := self._jobs.get(each.key))}
         return {key: each for key, each in seen.items() if each}
 
     def _steer(self, order: Order, job: _Job) -> Seen | None:
-        with self._lock:
-            pods = self._workers(order, job.number)
+        with self._pods.lock:
+            pods = self._pods.workers(order.key, job.number)
             run, witness = run_of(order, job.number, pods), witness_of(pods)
             broken, ended = bool(witness and witness.ended), all(each.ended for each in pods)
+        if unfit := next((each.unfit for each in pods if each.unfit), None):
+            raise UnfitError(f"the probe's container cannot start ({unfit[:200]})")
+        if run and len(pods) > 1 and not witness:
+            self._let_go(order, pods)
         if broken and not job.stopping:
             # A gang does not outlive one of its workers.
             self._delete([order])
@@ -214,6 +188,17 @@ class Kubernetes:
         if job.submitted is None:
             return None
         return Seen(submitted=job.submitted, runs=runs, over=job.over, left=job.cancelled if waited else None)
+
+    def _let_go(self, order: Order, pods: Sequence[Watched]) -> None:
+        for metadata in (each.pod.metadata for each in pods if GO not in each.pod.metadata.annotations):
+            path = f"{_PODS.format(self._namespace(order))}/{metadata.name}"
+            try:
+                self._api.call("PATCH", path, {"metadata": {"annotations": {GO: "1"}}}, media=MERGE)
+            except ApiError as error:
+                if error.status == 403:
+                    raise UnfitError(f"a gang cannot be told to begin ({error.detail[:200]})") from None
+                if error.status != 404:
+                    raise
 
     def _close_run(self, job: _Job, run: SeenRun | None, witness: Watched | None) -> None:
         if run and job.cancelled and run.state is State.PREEMPTED:
@@ -232,9 +217,9 @@ class Kubernetes:
         job.number, job.made, job.stopping = job.number + 1, False, False
 
     def gather(self, order: Order) -> list[Record]:
-        with self._lock:
+        with self._pods.lock:
             numbers = range(self._jobs[order.key].number + 1 if order.key in self._jobs else 0)
-            pods = [each for number in numbers for each in self._workers(order, number)]
+            pods = [each for number in numbers for each in self._pods.workers(order.key, number)]
         for each in pods:
             if each.pod.status.phase == "Running" and not each.ended and each.log_failures < _LOG_TRIES:
                 path = f"{_PODS.format(self._namespace(order))}/{each.pod.metadata.name}/log"
@@ -245,7 +230,7 @@ class Kubernetes:
                 except ApiError:
                     each.log_failures += 1
                 else:
-                    with self._lock:
+                    with self._pods.lock:
                         each.hear(log)
                         each.log_failures = 0
         return [record for each in pods for record in each.heard.values()]
@@ -286,6 +271,5 @@ class Kubernetes:
                 raise
 
     def close(self) -> None:
-        for feed in self._feeds.values():
-            feed.close()
+        self._pods.close()
         self._api.close()

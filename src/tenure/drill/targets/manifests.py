@@ -11,8 +11,11 @@ from tenure.model.time import SECOND, Duration, format_duration
 DRILL: Final = "tenure-drill/id"
 JOB: Final = "tenure-drill/job"
 RUN: Final = "tenure-drill/run"
+GO: Final = "tenure-drill/go"
+"""An annotation, by which the workers of a gang learn that all of them are placed."""
 
 _SUMMARY: Final = "/dev/termination-log"
+_NEWS: Final = "/var/run/tenure-drill"
 _DEFAULT_GRACE: Final = 30 * SECOND
 _NOBODY: Final = 65534
 _NONE: Final = KubernetesNames()
@@ -43,6 +46,8 @@ def batch_job(
         terms,
         records.command(mapping.python, order.key, order.application, run=run, resume=resume),
     )
+    if len(job.workers) > 1:
+        _wait_for_the_rest(pod)
     if terms.topology_key and len(job.workers) > 1:
         together = {"labelSelector": {"matchLabels": own}, "topologyKey": terms.topology_key}
         pod["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [together]}}
@@ -73,6 +78,13 @@ def batch_job(
             "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
         },
     }
+
+
+def _wait_for_the_rest(pod: dict[str, Any]) -> None:
+    item = {"path": "go", "fieldRef": {"fieldPath": f"metadata.annotations['{GO}']"}}
+    pod["volumes"] = [{"name": "drill", "downwardAPI": {"items": [item]}}]
+    pod["containers"][0]["volumeMounts"] = [{"name": "drill", "mountPath": _NEWS}]
+    pod["containers"][0]["env"].append({"name": "TENURE_DRILL_GO", "value": f"{_NEWS}/go"})
 
 
 def _pod(

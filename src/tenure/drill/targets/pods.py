@@ -1,24 +1,31 @@
 """What a drill's pods have shown. A pod that is preempted vanishes, so all of it is kept here."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Final
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tenure.drill import records
+from tenure.drill.targets.manifests import JOB, RUN
 from tenure.drill.targets.protocol import Order, SeenRun
 from tenure.drivers.kubernetes import names
+from tenure.drivers.kubernetes.api import Api, ApiError
+from tenure.drivers.kubernetes.feed import Change, Deleted, Feed, Listed
 from tenure.formats.slurm.allocation import State
 from tenure.model.time import SECOND, Instant, to_instant, wall_clock
 
 _INDEX: Final = "batch.kubernetes.io/job-completion-index"
 _NODES_DOING: Final = ("DeletionByTaintManager", "DeletionByPodGC", "TerminationByKubelet")
+_HOPELESS: Final = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
 _SILENT_SECONDS: Final = 30
 """A pod that outlasts its grace period by this has no kubelet to end it."""
 
@@ -31,6 +38,7 @@ class Metadata(_Part):
     name: str
     uid: str
     creation_timestamp: datetime
+    namespace: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     deletion_timestamp: datetime | None = None
@@ -49,7 +57,13 @@ class _Terminated(_Part):
     finished_at: datetime | None = None
 
 
+class _Waiting(_Part):
+    reason: str = ""
+    message: str = ""
+
+
 class _ContainerState(_Part):
+    waiting: _Waiting | None = None
     terminated: _Terminated | None = None
 
 
@@ -110,6 +124,14 @@ class Watched:
             self.gone or self.pod.status.phase in ("Succeeded", "Failed") or time.monotonic() > self.overdue
         )
 
+    @property
+    def unfit(self) -> str | None:
+        """Why its container cannot start."""
+        waits = (each.state.waiting for each in self.pod.status.container_statuses if not self.ended)
+        return next(
+            (f"{each.reason}: {each.message}" for each in waits if each and each.reason in _HOPELESS), None
+        )
+
     def hear(self, text: str | bytes) -> None:
         self.heard = self.heard | {each.n: each for each in records.parse_records(text)}
 
@@ -153,6 +175,51 @@ class Watched:
         elif pod.status.phase != "Failed":
             return
         self.interrupted = self.interrupted or time.monotonic()
+
+
+class Pods:
+    """Hold the `lock` while reading them, since feeds write from their own threads."""
+
+    def __init__(self, api: Api, params: dict[str, str]) -> None:
+        self._api, self._params = api, params
+        self.lock = threading.Lock()
+        self._feeds: dict[str, Feed[Pod]] = {}
+        self._by_job: dict[str, dict[str, Watched]] = {}
+
+    def follow(self, namespace: str, path: str) -> None:
+        if namespace not in self._feeds:
+            self._feeds[namespace] = Feed(
+                self._api, path, Pod, partial(self._tell, namespace), params=self._params
+            )
+            self._feeds[namespace].start()
+
+    def _tell(self, namespace: str, change: Change[Pod]) -> None:
+        with self.lock:
+            pods = change.items if isinstance(change, Listed) else [change.item]
+            for pod in pods:
+                own = self._by_job.setdefault(pod.metadata.labels.get(JOB, ""), {})
+                watched = own.setdefault(pod.metadata.uid, Watched(replace(pod, status=_Status())))
+                watched.update(pod, gone=isinstance(change, Deleted))
+            if isinstance(change, Listed):
+                present = {pod.metadata.uid for pod in pods}
+                for uid, each in (item for own in self._by_job.values() for item in own.items()):
+                    if each.pod.metadata.namespace == namespace and uid not in present:
+                        each.update(each.pod, gone=True)
+
+    def workers(self, key: str, run: int) -> list[Watched]:
+        """The first pod of each. A controller may replace one, but the run is over by then."""
+        first: dict[int, Watched] = {}
+        for each in self._by_job.get(key, {}).values():
+            if each.pod.metadata.labels.get(RUN) == str(run):
+                first.setdefault(each.worker, each)
+        return [first[worker] for worker in sorted(first)]
+
+    def trouble(self) -> ApiError | None:
+        return next((feed.trouble for feed in self._feeds.values() if feed.trouble), None)
+
+    def close(self) -> None:
+        for feed in self._feeds.values():
+            feed.close()
 
 
 def _condition(pod: Pod, kind: str) -> _Condition | None:

@@ -57,6 +57,10 @@ class TargetError(Exception):
     """No usable answer came. If it was a submission, the job may exist."""
 
 
+class UnfitError(Exception):
+    """The probe cannot run there, so to go on would only cost money."""
+
+
 class RefusedError(Exception):
     """The scheduler answered, and will not take the job."""
 
@@ -95,7 +99,7 @@ class Target(Protocol):
     def cancel(self, orders: Sequence[Order]) -> None: ...
 
     def remove(self, orders: Sequence[Order]) -> list[str]:
-        """Asks that all that is left of these jobs be removed, and names what it found. Ask until nothing is."""
+        """Sets about removing all that is left of these jobs, and names it. Ask until it names nothing."""
 
     def close(self) -> None: ...
 

@@ -7,29 +7,26 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from datetime import UTC
 from pathlib import Path
 from typing import Final
 
 from msgspec.structs import replace
 
-from tenure.audit.hardware import spread
-from tenure.audit.history import INTERRUPTED
 from tenure.drill import records
 from tenure.drill.mapping import SlurmMapping, SlurmNames
 from tenure.drill.targets.protocol import (
     Order,
     RefusedError,
     Seen,
-    SeenRun,
     TargetError,
     one_of_each,
     refuse_unequal,
 )
-from tenure.formats.slurm.allocation import State, parse_nodes, parse_state, parse_time
-from tenure.formats.spelling import SpellingError
+from tenure.drill.targets.slurm_rows import booked, ended, ends, follow, holds_on, moment, nodes_of
+from tenure.formats.output import write_file
+from tenure.formats.slurm.allocation import State
 from tenure.model.errors import InputError, Problem
-from tenure.model.time import FOREVER, MINUTE, SECOND, Duration, Instant, wall_clock
+from tenure.model.time import FOREVER, MINUTE, SECOND, Duration, wall_clock
 
 _QUEUE: Final = "Name JobID State RestartCnt SubmitTime StartTime EndTime PreemptTime NodeList"
 _BOOKS: Final = "JobIDRaw,State,Start,End,NodeList"
@@ -49,6 +46,7 @@ class Slurm:
     def __init__(self, mapping: SlurmMapping, orders: Sequence[Order], out: Path) -> None:
         self._mapping, self._orders = mapping, orders
         self._folder = Path(mapping.folder or out / "work").absolute()
+        self._logs = out / "logs"
         self._seen: dict[str, Seen] = {}
         self._ids: dict[str, str] = {}
         self._offsets: defaultdict[Path, int] = defaultdict(int)
@@ -122,10 +120,10 @@ class Slurm:
             before = self._seen.get(order.key)
             if order.key in rows:
                 self._ids[order.key] = rows[order.key][-1][0]
-                self._seen[order.key] = _follow(before, rows[order.key][-1], order)
+                self._seen[order.key] = follow(before, rows[order.key][-1], order)
             elif before and not before.over:
                 # The controller has forgotten it, which it does only once it is over.
-                runs = tuple(_ended(run, State.CANCELLED, wall_clock()) for run in before.runs)
+                runs = tuple(ended(run, State.CANCELLED, wall_clock()) for run in before.runs)
                 self._seen[order.key] = replace(before, runs=runs, over=True)
         return {each.key: self._seen[each.key] for each in orders if each.key in self._seen}
 
@@ -176,12 +174,12 @@ class Slurm:
         for order in orders:
             seen = self._seen[order.key]
             own = (row for row in rows if len(row) == 5 and row[0] == self._ids[order.key])
-            ran = sorted((start, row) for row in own if (start := _time(row[2])) and _nodes(row[4]))
+            ran = sorted((start, row) for row in own if (start := moment(row[2])) and nodes_of(row[4]))
             runs = tuple(
-                _booked(number, start, row, seen, order)
+                booked(number, start, row, seen, order)
                 for number, (start, row) in enumerate(each for each in ran if each[0] >= seen.submitted)
             )
-            if _ends(runs) >= _ends(seen.runs) and len(runs) >= len(seen.runs):
+            if ends(runs) >= ends(seen.runs) and len(runs) >= len(seen.runs):
                 books[order.key] = replace(seen, runs=runs)
         return books
 
@@ -191,7 +189,7 @@ class Slurm:
     def _cancel(self, orders: Sequence[Order]) -> list[str]:
         rows, found = self._queue(orders), []
         for group in self._by_user(orders):
-            ids = [row[0] for each in group for row in rows.get(each.key, ()) if _holds_on(row[1])]
+            ids = [row[0] for each in group for row in rows.get(each.key, ()) if holds_on(row[1])]
             if ids:
                 # It may have ended meanwhile. Whether it has gone is for the next look to say.
                 with suppress(TargetError):
@@ -205,6 +203,8 @@ class Slurm:
         for order in orders:
             for path in self._folder.glob(f"{order.key}.*"):
                 with suppress(OSError):
+                    if path.suffix == ".out" and not path.is_symlink() and path.stat().st_size:
+                        write_file(self._logs / path.name, path.read_bytes())
                     path.unlink()
         if not self._mapping.folder:
             with suppress(OSError):
@@ -260,70 +260,3 @@ def _ample(order: Order) -> Duration:
     return (
         application.startup + saving.restore + application.runtime + saves * saving.takes
     ) * 5 // 4 + 2 * MINUTE
-
-
-def _time(text: str) -> Instant | None:
-    with suppress(SpellingError):
-        return parse_time(text, UTC)
-    return None
-
-
-def _nodes(text: str) -> tuple[str, ...]:
-    with suppress(SpellingError):
-        return parse_nodes(text)
-    return ()
-
-
-def _state(text: str) -> State:
-    try:
-        return parse_state(text)
-    except SpellingError:
-        return State.PENDING
-
-
-def _holds_on(state: str) -> bool:
-    return _state(state) in (State.PENDING, State.RUNNING, State.REQUEUED)
-
-
-def _hosts(nodes: str, order: Order) -> dict[str, int]:
-    """Slurm lists only the nodes. Where workers share them unevenly, the probes' own word settles it."""
-    return spread(order.job.gpus, dict.fromkeys(_nodes(nodes), FOREVER))
-
-
-def _ends(runs: Sequence[SeenRun]) -> int:
-    return sum(run.end is not None for run in runs)
-
-
-def _ended(run: SeenRun, state: State, at: Instant) -> SeenRun:
-    return run if run.end is not None else replace(run, state=state, end=max(at, run.start))
-
-
-def _follow(before: Seen | None, row: list[str], order: Order) -> Seen:
-    """squeue shows only the present run. A requeue resets Submit, which so dates the end of the one before."""
-    _, text, restarts, *times, nodes = row
-    submit, start, end, warned = map(_time, times)
-    state, number, submit = _state(text), int(restarts) if restarts.isdigit() else 0, submit or wall_clock()
-    runs = {run.number: run for run in before.runs} if before else {}
-    runs = {n: _ended(run, State.PREEMPTED, submit) if n < number else run for n, run in runs.items()}
-    over, hosts = not _holds_on(text), _hosts(nodes, order)
-    if start and hosts and state is not State.PENDING and (number in runs or text != "COMPLETING"):
-        run = runs.get(number) or SeenRun(number=number, start=start, hosts=hosts)
-        if warned and text == "RUNNING" and run.warned is None:
-            run = replace(run, warned=warned, stop_at=end)
-        runs[number] = _ended(run, state, end or submit) if over else run
-    waited = over and (number not in runs or state in INTERRUPTED)
-    return Seen(
-        submitted=before.submitted if before else submit,
-        runs=tuple(runs.values()),
-        over=over,
-        left=(end or submit) if waited else None,
-        expired=state is State.TIMEOUT,
-    )
-
-
-def _booked(number: int, start: Instant, row: list[str], seen: Seen, order: Order) -> SeenRun:
-    state = _state(row[1])
-    watched = next((run for run in seen.runs if run.start == start), None)
-    run = watched or SeenRun(number=number, start=start, hosts=_hosts(row[4], order))
-    going = state in (State.RUNNING, State.PENDING)
-    return replace(run, state=State.RUNNING if going else state, end=None if going else _time(row[3]))

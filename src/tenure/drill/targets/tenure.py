@@ -1,8 +1,9 @@
 """A `tenure serve` that runs jobs itself, through its API."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from typing import Final
 
 from msgspec.structs import replace
@@ -46,6 +47,7 @@ class Tenure:
         self._clients = {name: self._connect(name) for name in {each.job.tenant: 0 for each in orders}}
         self._any = self._clients[orders[0].job.tenant]
         self._seen: dict[str, Seen] = {}
+        self._stops: dict[tuple[str, datetime], Instant | None] = {}
         self._read: set[tuple[str, int]] = set()
         """Runs whose logs have been read to their end."""
 
@@ -124,9 +126,26 @@ class Tenure:
             raise TargetError(str(error)) from None
 
     def look(self, orders: Sequence[Order]) -> dict[str, Seen]:
-        seen = {order.key: _seen(job) for order in orders if (job := self._job(order))}
+        jobs = ((order, self._job(order)) for order in orders)
+        seen = {order.key: _seen(job, partial(self._stop_at, order)) for order, job in jobs if job}
         self._seen |= seen
         return seen
+
+    def _stop_at(self, order: Order, run: wire.Run) -> Instant | None:
+        """Of its notice as it was delivered, which only the events give."""
+        if run.notice is None:
+            return None
+        key = order.key, run.start
+        if key not in self._stops:
+            placed = next(each.event for each in run.stages if each.stage == "place")
+            with _answered():
+                events = (each.event for each in self._client(order).events(placed))
+                own = (each for each in events if str(each.get("job")).endswith(order.key))
+                last = next((each for each in own if each["type"] in ("notice_delivered", "run_ended")), {})
+            if not last:
+                return None
+            self._stops[key] = last.get("stop_at")
+        return self._stops[key]
 
     def gather(self, order: Order) -> list[records.Record]:
         found: list[records.Record] = []
@@ -168,7 +187,7 @@ def _at(moment: datetime | None) -> Instant | None:
     return to_instant(moment) if moment else None
 
 
-def _seen(job: wire.Job) -> Seen:
+def _seen(job: wire.Job, stop_at: Callable[[wire.Run], Instant | None]) -> Seen:
     """A promotion or a demotion begins a run and no process, so here it is none."""
     runs: list[SeenRun] = []
     goes_on = False
@@ -183,7 +202,7 @@ def _seen(job: wire.Job) -> Seen:
         if state is State.COMPLETED and job.state == "failed":
             state = State.FAILED
         end = None if goes_on else _at(each.end)
-        runs.append(replace(run, state=state, end=end, warned=run.warned or _at(each.notice)))
+        runs.append(replace(run, state=state, end=end, warned=_at(each.notice), stop_at=stop_at(each)))
     over = job.state not in UNDER_WAY
     waited = over and (not runs or runs[-1].state in (State.PREEMPTED, State.NODE_FAIL))
     submitted = to_instant(job.submitted)

@@ -1,0 +1,81 @@
+"""Rows of squeue and sacct, as the scheduler's word on a job."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC
+
+from msgspec.structs import replace
+
+from tenure.audit.hardware import spread
+from tenure.audit.history import INTERRUPTED
+from tenure.drill.targets.protocol import Order, Seen, SeenRun
+from tenure.formats.slurm.allocation import State, parse_nodes, parse_state, parse_time
+from tenure.formats.spelling import SpellingError
+from tenure.model.time import FOREVER, Instant, wall_clock
+
+
+def moment(text: str) -> Instant | None:
+    with suppress(SpellingError):
+        return parse_time(text, UTC)
+    return None
+
+
+def nodes_of(text: str) -> tuple[str, ...]:
+    with suppress(SpellingError):
+        return parse_nodes(text)
+    return ()
+
+
+def _state(text: str) -> State:
+    try:
+        return parse_state(text)
+    except SpellingError:
+        return State.PENDING
+
+
+def holds_on(state: str) -> bool:
+    return _state(state) in (State.PENDING, State.RUNNING, State.REQUEUED)
+
+
+def _hosts(nodes: str, order: Order) -> dict[str, int]:
+    """Slurm lists only the nodes. Where workers share them unevenly, the probes' own word settles it."""
+    return spread(order.job.gpus, dict.fromkeys(nodes_of(nodes), FOREVER))
+
+
+def ends(runs: Sequence[SeenRun]) -> int:
+    return sum(run.end is not None for run in runs)
+
+
+def ended(run: SeenRun, state: State, at: Instant) -> SeenRun:
+    return run if run.end is not None else replace(run, state=state, end=max(at, run.start))
+
+
+def follow(before: Seen | None, row: list[str], order: Order) -> Seen:
+    """squeue shows only the present run. A requeue resets Submit, which dates the end of the one before."""
+    _, text, restarts, *times, nodes = row
+    submit, start, end, warned = map(moment, times)
+    state, number, submit = _state(text), int(restarts) if restarts.isdigit() else 0, submit or wall_clock()
+    runs = {run.number: run for run in before.runs} if before else {}
+    runs = {n: ended(run, State.PREEMPTED, submit) if n < number else run for n, run in runs.items()}
+    over, hosts = not holds_on(text), _hosts(nodes, order)
+    if start and hosts and state is not State.PENDING and (number in runs or text != "COMPLETING"):
+        run = runs.get(number) or SeenRun(number=number, start=start, hosts=hosts)
+        if warned and text == "RUNNING" and run.warned is None:
+            run = replace(run, warned=warned, stop_at=end)
+        runs[number] = ended(run, state, end or submit) if over else run
+    waited = over and (number not in runs or state in INTERRUPTED)
+    return Seen(
+        submitted=before.submitted if before else submit,
+        runs=tuple(runs.values()),
+        over=over,
+        left=(end or submit) if waited else None,
+        expired=state is State.TIMEOUT,
+    )
+
+
+def booked(number: int, start: Instant, row: list[str], seen: Seen, order: Order) -> SeenRun:
+    state = _state(row[1])
+    watched = next((run for run in seen.runs if run.start == start), None)
+    run = watched or SeenRun(number=number, start=start, hosts=_hosts(row[4], order))
+    going = state in (State.RUNNING, State.PENDING)
+    return replace(run, state=State.RUNNING if going else state, end=None if going else moment(row[3]))

@@ -2,7 +2,7 @@
 
 import { cell, h, table } from "../report/dom.js";
 import { href } from "../core/address.js";
-import { path, Problem, send } from "../core/api.js";
+import { path, send } from "../core/api.js";
 import { live } from "../core/live.js";
 import { may } from "../core/session.js";
 import { action, ask } from "../parts/dialog.js";
@@ -58,10 +58,6 @@ function draw({ name, domain, fabric, closed, gpus }) {
 }
 
 export function hostPage(query, name) {
-  async function load() {
-    const host = (await loadMap({ host: name })).hosts.find((each) => each.name === name);
-    if (!host) throw new Problem(404, `The pool has no host ${name}.`);
-    return host;
-  }
+  const load = async () => (await loadMap({ host: name })).hosts.find((each) => each.name === name);
   return [h("p", { class: "crumb" }, h("a", { href: href("map") }, "Map")), live(load, draw).node];
 }

@@ -31,7 +31,7 @@ export const empty = (title, ...more) =>
 export const note = (...words) => h("p", { class: "note" }, words);
 
 /** Why a job waits or was refused. */
-export function refusal({ reason: code, text = code }) {
+export function refusal({ text }) {
   const [, reason, detail] = text.match(/^(.*?\.)(?: (.*))?$/s) ?? [null, text];
   return [capital(reason), detail && h("small", {}, detail)];
 }

@@ -1,6 +1,6 @@
 """One scenario drilled on real Slurm, on Kubernetes' own preemption and on Tenure, then compared.
 
-    python -m benchmarks.drills [TRIALS] [--docs]
+    python benchmarks/drills.py [TRIALS] [--docs]
 
 The GPUs are emulated. The three run at the same time, each on its own servers; Slurm's need root. With --docs
 it rewrites the table in docs/drill.md.
@@ -18,13 +18,15 @@ from tenure.evidence.packet import Packet
 from tenure.model.statement import Kind
 from tenure.report import scorecard, words
 from tenure.report.drill import seconds
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.drill import beds
 
 ROOT = Path(__file__).parent.parent
 OUT = ROOT / "out" / "drills"
 NAMES = {"slurm": "Slurm", "kubernetes": "Kubernetes", "tenure": "Tenure"}
-SOONER = "MessageTimeout=4"
-"""Slurm looks at a job's victims again only after this and KillWait. Longer, they outstay their grace."""
+# With a GraceTime a victim outstays its notice by 5 s or more, and the owner waits twice as long.
+SLURM_NOTICE = {"grace": 0, "kill_wait": 5}
 
 
 def drill(trials):
@@ -32,7 +34,7 @@ def drill(trials):
     with ExitStack() as stack:
         folders = {name: Path(stack.enter_context(tempfile.TemporaryDirectory())) for name in NAMES}
         mappings = {
-            "slurm": beds.slurm_mapping(stack.enter_context(beds.slurm(SOONER)), beds.ONE_LEAF),
+            "slurm": beds.slurm_mapping(stack.enter_context(beds.slurm(**SLURM_NOTICE)), beds.ONE_LEAF),
             "kubernetes": beds.kubernetes_mapping(
                 stack.enter_context(beds.kubernetes(folders["kubernetes"]))
             ),

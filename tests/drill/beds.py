@@ -27,7 +27,7 @@ PROMPT_SLURM = [
 ONE_LEAF = "--constraint=[leaf1|leaf2]"
 
 
-def slurm(*settings, grace=5):
+def slurm(grace, kill_wait=0):
     """alice is the owner and bob the guest. carol, in the guest's account, is in no drill."""
     accounts = [
         f"add qos burst Priority=10 GraceTime={grace} PreemptMode=requeue",
@@ -37,7 +37,7 @@ def slurm(*settings, grace=5):
         "add user alice Account=owner",
         "add user bob,carol Account=guest",
     ]
-    return slurm_cluster(4, [*PROMPT_SLURM, "KillWait=0", *settings], accounts)
+    return slurm_cluster(4, [*PROMPT_SLURM, f"KillWait={kill_wait}"], accounts)
 
 
 def slurm_mapping(cluster, *reserved_options, **more):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tenure.audit.remarks import jobs_named
-from tenure.drill.mapping import Mapping
+from tenure.drill.mapping import Mapping, SlurmMapping, TenureMapping
 from tenure.drill.targets.protocol import Order
 from tenure.formats.spelling import listed
 from tenure.model.contract import Contract, Reservation
@@ -156,15 +156,24 @@ def _drillable(scenario: Scenario, mapping: Mapping) -> tuple[Scenario, list[str
         said.append(f"Left out, since a drill cannot cause them: {listed(kinds)}.")
     if scenario.pool.maintenance:
         said.append("Maintenance is left out: the target keeps its own calendar.")
-    asks = [each.job.name for each in scenario.jobs if each.job.model or each.job.data or each.job.priority]
-    if asks and mapping.target != "tenure":
-        said.append(
-            f"The target may not be told the model, data class or priority of {jobs_named(asks)}. "
-            "Ask for them in the mapping."
-        )
+    for field, what in _untold(mapping).items():
+        if asks := [each.job.name for each in scenario.jobs if getattr(each.job, field)]:
+            said.append(f"The {what} of {jobs_named(asks)} is not passed on. Ask for it in the mapping.")
     jobs = tuple(each for each in scenario.jobs if scenario.end is None or each.at < scenario.end)
     pool = replace(scenario.pool, maintenance=())
     return replace(scenario, pool=pool, jobs=jobs, faults=faults, actions=actions), said
+
+
+def _untold(mapping: Mapping) -> dict[str, str]:
+    """What a job may ask for, and only a site's own names can say to its scheduler."""
+    if isinstance(mapping, TenureMapping):
+        return {}
+    untold = {"model": "GPU model"}
+    if isinstance(mapping, SlurmMapping):
+        untold |= {"slice": "MIG profile", "require": "choice of hosts"}
+    elif mapping.scheduler == "tenure":
+        return untold
+    return untold | {"data": "data class", "priority": "priority"}
 
 
 def scaled(scenario: Scenario, scale: Fraction) -> Scenario:

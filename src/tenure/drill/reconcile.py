@@ -177,10 +177,14 @@ class Reconciler:
                 self._differ("gpus", given, f"it could see {len(each.gpus)}")
 
     def _told(self) -> tuple[Instant | None, Instant | None]:
-        """The scheduler's word on the notice: as the drill saw it, or as the probe was told it."""
+        """The scheduler's word on the notice: the longer of what the drill saw and the probe was told."""
         told = [each for each in self._trail.of(self._seen.number) if each.event == "told"]
-        given = self._seen.warned or next((instant(each.given) for each in told if each.given), None)
-        stop_at = self._seen.stop_at or next((instant(each.stop_at) for each in told if each.stop_at), None)
+        given = min(
+            filter(None, [self._seen.warned, *(instant(each.given or 0) for each in told)]), default=None
+        )
+        stop_at = max(
+            filter(None, [self._seen.stop_at, *(instant(each.stop_at or 0) for each in told)]), default=None
+        )
         return given and self._scheduled(given), stop_at and self._scheduled(stop_at)
 
     def _hear_notice(self, run: Run) -> None:

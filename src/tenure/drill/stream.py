@@ -23,7 +23,7 @@ from tenure.model.device import device_of
 from tenure.model.job import Job
 from tenure.model.pool import Host, Pool
 from tenure.model.refusal import Reason, Refusal
-from tenure.model.time import FOREVER, Instant
+from tenure.model.time import FOREVER, SECOND, Instant
 from tenure.terms.eligibility import Site
 
 DIED = "it died, and was cleaned up afterwards"
@@ -39,7 +39,10 @@ class Stream(Struct, frozen=True):
 
 
 def stream_of(course: Course, remarks: Remarks) -> Stream:
-    clocks, start = bound_clocks(course), course.trials[0] if course.trials else course.began.at
+    clocks, start = (
+        bound_clocks(course),
+        course.trials[0] if course.trials else course.began.at // SECOND * SECOND,
+    )
     partial = course.stopped.partial if course.stopped else DIED
     known = {host.name for host in course.plan.scenario.pool.hosts}
     runs: dict[str, list[Run]] = {}
@@ -56,12 +59,15 @@ def stream_of(course: Course, remarks: Remarks) -> Stream:
             f"No record came from a run of {jobs_named(silent)}, so its notice and work are not evidenced."
         )
     used = {host for own in runs.values() for run in own for host in run.hosts}
-    pool, contract = _with_strangers(course.plan.scenario.pool, _in_real_time(course), used - known, remarks)
+    pool, contract = _with_strangers(
+        course.plan.scenario.pool, _in_real_time(course, start), used - known, remarks
+    )
     hosts = {host.name: host for host in pool.hosts}
     by_job = [
         list(_job_events(trail, runs[key], clocks, hosts, start)) for key, trail in course.trails.items()
     ]
     end = max(start, course.looked, *(events[-1].at for events in by_job if events and not partial))
+    end = end // SECOND * SECOND if partial else -(-end // SECOND) * SECOND
     faults = [e.HostChanged(max(start, each.at), each.host, each.up) for each in course.faults]
     # Only a window's edge, or the drill's own stop, sets the drill's clock against the scheduler's.
     mixed = partial or any(each.opens > start or each.closes for each in contract.reservations)
@@ -97,9 +103,9 @@ def _provenance(course: Course, remarks: Remarks) -> e.Provenance:
     return e.Provenance.MEASURED
 
 
-def _in_real_time(course: Course) -> Contract:
+def _in_real_time(course: Course, opened: Instant) -> Contract:
     """A window that is open throughout stays one. Any other opens anew in each trial."""
-    scenario, starts = course.plan.scenario, course.trials or [course.began.at]
+    scenario, starts = course.plan.scenario, course.trials or [opened]
     held: list[Reservation] = []
     for each in scenario.contract.reservations:
         if each.opens <= scenario.start and each.closes is None:

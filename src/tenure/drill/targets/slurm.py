@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
@@ -22,7 +23,16 @@ from tenure.drill.targets.protocol import (
     one_of_each,
     refuse_unequal,
 )
-from tenure.drill.targets.slurm_rows import booked, ended, ends, follow, holds_on, moment, nodes_of
+from tenure.drill.targets.slurm_rows import (
+    booked,
+    ended,
+    ends,
+    follow,
+    holds_on,
+    moment,
+    nodes_of,
+    until_killed,
+)
 from tenure.formats.output import write_file
 from tenure.formats.slurm.allocation import State
 from tenure.model.errors import InputError, Problem
@@ -51,11 +61,19 @@ class Slurm:
         self._ids: dict[str, str] = {}
         self._offsets: defaultdict[Path, int] = defaultdict(int)
 
+    @cached_property
+    def _config(self) -> dict[str, str]:
+        shown = self._run(self._orders[0], "scontrol", "show", "config")
+        return dict(re.findall(r"^(\w+) *= *(\S*)", shown, re.M))
+
+    @property
+    def _kill_wait(self) -> Duration:
+        """A job that Slurm ends is warned again, and lives this much longer. That is notice too."""
+        seconds = self._config.get("KillWait", "")
+        return int(seconds) * SECOND if seconds.isdigit() else 0
+
     def place(self) -> str:
-        found = re.search(
-            r"^ClusterName *= *(.*)$", self._run(self._orders[0], "scontrol", "show", "config"), re.M
-        )
-        return f"Slurm cluster {found[1] if found else ''}".strip()
+        return f"Slurm cluster {self._config.get('ClusterName', '')}".strip()
 
     def check(self) -> None:
         refuse_unequal(self._orders, "Slurm")
@@ -99,10 +117,8 @@ class Slurm:
             "--requeue",
             *([f"--partition={partition}"] if partition else []),
             *([f"--mem-per-gpu={-(-job.memory_bytes // job.workers[0] >> 20)}M"] if job.memory_bytes else []),
-            *(
-                option.replace("{workers}", str(len(job.workers)))
-                for option in tenant.options + terms.options
-            ),
+            *tenant.options,
+            *terms.options,
             *size,
             *(f"--job-name={order.key}", f"--chdir={self._folder}", f"--output={stem}.out"),
             "--open-mode=append",
@@ -125,7 +141,8 @@ class Slurm:
                 # The controller has forgotten it, which it does only once it is over.
                 runs = tuple(ended(run, State.CANCELLED, wall_clock()) for run in before.runs)
                 self._seen[order.key] = replace(before, runs=runs, over=True)
-        return {each.key: self._seen[each.key] for each in orders if each.key in self._seen}
+        known = (each.key for each in orders if each.key in self._seen)
+        return {key: until_killed(self._seen[key], self._kill_wait) for key in known}
 
     def _queue(self, orders: Sequence[Order], states: str = "all") -> dict[str, list[list[str]]]:
         """Only the caller's own jobs, by their whole names."""
@@ -149,7 +166,8 @@ class Slurm:
                 text = file.read().rpartition(b"\n")[0]
                 self._offsets[path] += len(text)
                 found += records.parse_records(text)
-        return found
+        longer = self._kill_wait / SECOND
+        return [replace(each, stop_at=each.stop_at + longer) if each.stop_at else each for each in found]
 
     def account(self, orders: Sequence[Order]) -> dict[str, Seen]:
         """Only sacct knows when and why an earlier run ended."""
@@ -180,7 +198,7 @@ class Slurm:
                 for number, (start, row) in enumerate(each for each in ran if each[0] >= seen.submitted)
             )
             if ends(runs) >= ends(seen.runs) and len(runs) >= len(seen.runs):
-                books[order.key] = replace(seen, runs=runs)
+                books[order.key] = until_killed(replace(seen, runs=runs), self._kill_wait)
         return books
 
     def cancel(self, orders: Sequence[Order]) -> None:

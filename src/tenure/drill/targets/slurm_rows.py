@@ -11,7 +11,7 @@ from tenure.audit.history import INTERRUPTED
 from tenure.drill.targets.protocol import Order, Seen, SeenRun
 from tenure.formats.slurm.allocation import State, parse_nodes, parse_state, parse_time
 from tenure.formats.spelling import SpellingError
-from tenure.model.time import FOREVER, Instant, wall_clock
+from tenure.model.time import FOREVER, Duration, Instant, wall_clock
 
 
 def moment(text: str) -> Instant | None:
@@ -56,9 +56,12 @@ def follow(before: Seen | None, row: list[str], order: Order) -> Seen:
     submit, start, end, warned = map(moment, times)
     state, number, submit = _state(text), int(restarts) if restarts.isdigit() else 0, submit or wall_clock()
     runs = {run.number: run for run in before.runs} if before else {}
+    if text == "COMPLETING":
+        # Its last run still holds its nodes, and Submit is not yet reset.
+        return Seen(submitted=before.submitted if before else submit, runs=tuple(runs.values()))
     runs = {n: ended(run, State.PREEMPTED, submit) if n < number else run for n, run in runs.items()}
     over, hosts = not holds_on(text), _hosts(nodes, order)
-    if start and hosts and state is not State.PENDING and (number in runs or text != "COMPLETING"):
+    if start and hosts and state is not State.PENDING:
         run = runs.get(number) or SeenRun(number=number, start=start, hosts=hosts)
         if warned and text == "RUNNING" and run.warned is None:
             run = replace(run, warned=warned, stop_at=end)
@@ -79,3 +82,16 @@ def booked(number: int, start: Instant, row: list[str], seen: Seen, order: Order
     run = watched or SeenRun(number=number, start=start, hosts=_hosts(row[4], order))
     going = state in (State.RUNNING, State.PENDING)
     return replace(run, state=State.RUNNING if going else state, end=None if going else moment(row[3]))
+
+
+def until_killed(seen: Seen, kill_wait: Duration) -> Seen:
+    """With each notice lasting until SIGKILL. Where there was no grace time, it began at the run's end."""
+
+    def lengthened(run: SeenRun) -> SeenRun:
+        if run.stop_at is not None:
+            return replace(run, stop_at=run.stop_at + kill_wait)
+        if kill_wait and run.state is State.PREEMPTED and run.end is not None:
+            return replace(run, warned=run.end, stop_at=run.end + kill_wait)
+        return run
+
+    return replace(seen, runs=tuple(map(lengthened, seen.runs)))

@@ -192,6 +192,16 @@ def gated(pod):
     return {"name": "tenure/admission"} in pod["spec"].get("schedulingGates", ())
 
 
+def endings(job):
+    return [run.ended for run in job.runs]
+
+
+def suspended(plane, namespace, name):
+    return wait_for(
+        lambda: plane.get(f"/apis/batch/v1/namespaces/{namespace}/jobs/{name}")["spec"]["suspend"]
+    )
+
+
 def told(plane, namespace, name, reason):
     """The message of an Event about an object whose name starts so, once there is one."""
 

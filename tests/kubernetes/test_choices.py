@@ -97,3 +97,18 @@ def test_a_pod_that_cannot_be_submitted_stays_gated_and_is_told_why(cluster):
     plane.kubectl("label", "namespace", b, "tenure/tenant-")
     cluster.kubelets.exit(b, "classless", 0)
     running(plane, b, "misspelt")
+
+
+def test_pods_that_shun_each_other_are_kept_apart_and_may_not_ask_after_other_tenants(cluster):
+    plane, b = cluster.plane, cluster.b
+    add_node(plane, "n1"), add_node(plane, "n2")
+    server = cluster.govern()
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "x"}}}
+    shy = {"labels": {"app": "x"}, "gpus": 1, "schedulingGates": [{"name": "tenure/admission"}]}
+    server.kill()  # So that they are all seen at once.
+    for name in ("r1", "r2"):
+        plane.create(pod(b, name, affinity={"podAntiAffinity": {REQUIRED: [term]}}, **shy))
+    server.start()
+    assert sorted(each["spec"]["nodeName"] for each in running(plane, b, "r", 2)) == ["n1", "n2"]
+    plane.create(pod(b, "nosy", affinity={"podAntiAffinity": {REQUIRED: [term | {"namespaceSelector": {}}]}}))
+    assert "another namespace" in told(plane, b, "nosy", "NotSubmitted")

@@ -1,4 +1,13 @@
+import socket
+import time
+from contextlib import closing
+
+import msgspec
+
 from tenure.client import wire
+from tenure.drivers.kubernetes import writes
+from tenure.drivers.kubernetes.api import Api
+from tenure.drivers.kubernetes.objects import Pod
 from tests.kubernetes.harness import batch_job, gated, pod, pods, running, told
 from tests.servers.nodes import add_node
 from tests.servers.process import wait_for
@@ -107,7 +116,12 @@ def test_nothing_starts_while_the_api_server_is_away_and_all_goes_on_after(clust
 def test_a_gang_that_the_scheduler_will_not_bind_is_removed_whole_and_unbilled(cluster):
     plane, b = cluster.plane, cluster.b
     add_node(plane, "n1"), add_node(plane, "full", resources={"pods": 0})
-    server = cluster.govern(constants={"tenure.drivers.kubernetes.placing.UNSCHEDULABLE_FOR_S": 1})
+    server = cluster.govern(
+        constants={
+            "tenure.drivers.kubernetes.placing.UNSCHEDULABLE_FOR_S": 1,
+            "tenure.service.cluster.setbacks.FIRST_PAUSE_S": 1,
+        }
+    )
     plane.create(batch_job(b, "gang", workers=2))
     assert "Too many pods" in told(plane, b, "gang", "CalledOff")
     voided = str(server.events("grant_issued")[0]["grant"])
@@ -119,6 +133,59 @@ def test_a_gang_that_the_scheduler_will_not_bind_is_removed_whole_and_unbilled(c
         ]
 
     assert wait_for(lambda: not left())
-    (job,) = server.jobs(b, "gang")
-    assert (job.state, job.runs, job.lines) == ("waiting", [], [])
+    job = server.jobs(b, "gang")[0]
+    assert (job.state, job.runs, job.lines) == ("cancelled", [], [])
     assert not plane.get(f"/apis/batch/v1/namespaces/{b}/jobs/gang")["status"].get("failed")
+    # Its next try avoids that node.
+    add_node(plane, "n2")
+    assert sorted(each["spec"]["nodeName"] for each in running(plane, b, "gang", 2)) == ["n1", "n2"]
+
+
+def test_a_pod_that_cannot_be_written_to_holds_up_nobody_else(cluster):
+    plane, a, b = cluster.plane, cluster.a, cluster.b
+    add_node(plane, "n1", labels={"disk": "nvme"}), add_node(plane, "n2")
+    server = cluster.govern()
+    hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hook = {
+            "name": "policy.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}/"},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": b}},
+            "rules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
+            ],
+        }
+        plane.create(pod(b, "probe", gpus=0))
+        assert plane.admin.post(hooks, json={"metadata": {"name": b}, "webhooks": [hook]}).is_success
+        assert wait_for(
+            lambda: (
+                plane.kubectl(
+                    "label", "--overwrite", "-n", b, "pod/probe", f"x={time.time()}", check=False
+                ).returncode
+            )
+        )
+        plane.create(pod(b, "stuck", gpus=1))
+        assert wait_for(lambda: server.events("grant_issued"))
+        # A new label amends the pool, which must fence that grant first. So must a new leader.
+        plane.create(pod(a, "picky", gpus=1, nodeSelector={"disk": "nvme"}))
+        running(plane, a, "picky")
+        server.kill(), server.start()
+        plane.admin.delete(f"{hooks}/{b}")
+    assert len(server.until(b, "stuck", "running").runs) == 1
+
+
+def test_a_pin_under_a_grant_that_a_later_leader_fenced_is_not_sent(cluster):
+    plane, b = cluster.plane, cluster.b
+    add_node(plane, "n1")
+    server = cluster.govern()
+    plane.create(pod(b, "first")), running(plane, b, "first")
+    plane.create(pod(b, "second"))
+    job = server.until(b, "second", "waiting")
+    with closing(Api.connect(server.chart.kubeconfig)) as api:
+        writes.fence(api, msgspec.convert(pods(plane, b, "second")[0], Pod), f"b/{job.name}", 2)
+    cluster.kubelets.exit(b, "first", 0)
+    assert running(plane, b, "second")[0]["metadata"]["annotations"]["tenure/grant"] == "3"
+    assert [each["reason"] for each in server.events("grant_voided")] == ["a later leader has fenced it"]

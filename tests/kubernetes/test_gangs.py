@@ -1,4 +1,4 @@
-from tests.kubernetes.harness import batch_job, gated, pod, pods, running, told
+from tests.kubernetes.harness import batch_job, gated, pod, pods, running, suspended, told
 from tests.servers.nodes import add_node
 from tests.servers.process import wait_for
 
@@ -65,12 +65,9 @@ def test_what_ends_in_tenure_ends_in_kubernetes_and_the_reverse(cluster):
     add_node(plane, "n1")
     server = cluster.govern()
 
-    def suspended(name):
-        return wait_for(lambda: plane.get(f"/apis/batch/v1/namespaces/{b}/jobs/{name}")["spec"]["suspend"])
-
     plane.create(batch_job(b, "limited", annotations={"tenure/limit": "1s"}))
     assert server.until(b, "limited", "expired")
-    assert suspended("limited")
+    assert suspended(plane, b, "limited")
 
     plane.create(batch_job(b, "runs"))
     runs = server.until(b, "runs", "running")
@@ -88,8 +85,8 @@ def test_what_ends_in_tenure_ends_in_kubernetes_and_the_reverse(cluster):
             client.cancel(server.jobs(b, each)[0].name)
         server.until(b, "job-deleted", "cancelled"), server.until(b, "pod-deleted", "cancelled")
         client.cancel(runs.name)
-    assert suspended("job-waits")
-    assert suspended("runs")
+    assert suspended(plane, b, "job-waits")
+    assert suspended(plane, b, "runs")
     assert wait_for(lambda: not [each for each in pods(plane, b) if each["status"]["phase"] != "Failed"])
     assert sorted(each.state for each in server.jobs(b, "")) == ["cancelled"] * 5 + ["expired"]
 
@@ -97,3 +94,40 @@ def test_what_ends_in_tenure_ends_in_kubernetes_and_the_reverse(cluster):
     server.until(b, "job-waits", "running")
     plane.kubectl("delete", "-n", b, "job/job-waits")
     assert [run.ended for run in server.until(b, "job-waits", "cancelled").runs] == ["cancelled"]
+
+
+def test_a_cancelled_group_goes_whole_and_a_deleted_pod_keeps_its_grace(cluster):
+    plane, b = cluster.plane, cluster.b
+    cluster.kubelets.ignores_sigterm = lambda pod: True
+    add_node(plane, "n1")
+    server = cluster.govern()
+    plane.create(batch_job(b, "slow", workers=2, gpus=4, terminationGracePeriodSeconds=300))
+    first, _ = names(running(plane, b, "slow", 2))
+    for number in range(3):
+        plane.create(pod(b, f"g{number}", labels={"tenure/group": "g", "tenure/group-size": "3"}, gpus=1))
+    with server.client("b") as client:
+        client.cancel(server.until(b, "g", "waiting").name)
+    assert wait_for(lambda: not pods(plane, b, "g"))
+
+    plane.kubectl("delete", "pod", "-n", b, first, "--wait=false")
+    assert wait_for(lambda: all("deletionTimestamp" in each["metadata"] for each in pods(plane, b)))
+    assert [each["metadata"]["deletionGracePeriodSeconds"] for each in pods(plane, b)] == [300, 300]
+
+
+def test_a_jobs_own_policies_for_success_and_failure_hold(cluster):
+    plane, b = cluster.plane, cluster.b
+    add_node(plane, "n1")
+    server, indexed = cluster.govern(), {"completionMode": "Indexed"}
+    leader_decides = indexed | {"successPolicy": {"rules": [{"succeededIndexes": "0"}]}}
+    by_index = indexed | {"backoffLimitPerIndex": 0, "backoffLimit": 100}
+    plane.create(batch_job(b, "led", workers=2, gpus=1, job=leader_decides))
+    plane.create(batch_job(b, "by-index", workers=2, gpus=1, job=by_index))
+    plane.create(batch_job(b, "tasks", gpus=1, job={"completions": 2}, annotations={"tenure/limit": "1s"}))
+    cluster.kubelets.exit(b, names(running(plane, b, "led", 2))[0], 0)
+    cluster.kubelets.exit(b, names(running(plane, b, "by-index", 2))[1], 3)
+    server.until(b, "led", "accepted")
+    # A task that runs out of time has failed, or it would be made again for ever.
+    assert wait_for(lambda: plane.get(f"/apis/batch/v1/namespaces/{b}/jobs/tasks")["status"]["failed"])
+    assert [each.state for each in server.jobs(b, "tasks")] == ["expired"]
+    found = [("failed", [1, 1]), ("running", [1])]
+    assert wait_for(lambda: [(each.state, each.workers) for each in server.jobs(b, "by-index")] == found)

@@ -2,7 +2,7 @@ import json
 
 import httpx
 
-from tests.kubernetes.harness import batch_job, contract, gated, pod, pods, running, told
+from tests.kubernetes.harness import batch_job, contract, endings, gated, pod, pods, running, suspended, told
 from tests.servers.nodes import add_node
 from tests.servers.process import wait_for
 
@@ -28,6 +28,9 @@ def test_borrow_and_return_by_kubectl_apply(cluster, tenure, tmp_path):
     (owner,) = running(plane, a, "owner")
     assert "must be gone by" in told(plane, b, first["metadata"]["name"], "Notice")
     assert wait_for(lambda: [gated(each) for each in pods(plane, b)] == [True])
+    # It was in no line while it had no pod, so it could take no GPU and was owed no start.
+    assert wait_for(lambda: server.events("job_released"))
+    assert server.events("run_ended")[0]["held"]
     cluster.kubelets.exit(a, owner["metadata"]["name"], 0)
     (second,) = running(plane, b, "borrower")
     cluster.kubelets.exit(b, second["metadata"]["name"], 0)
@@ -69,14 +72,8 @@ def test_a_disruption_budget_cannot_hold_up_a_reclaim(cluster):
 
 def test_a_pod_that_exits_0_on_notice_has_no_result_and_is_told_so(cluster):
     plane, a, b = cluster.plane, cluster.a, cluster.b
-    cluster.kubelets.ignores_sigterm = lambda pod: True
-    add_node(plane, "n1")
-    server = cluster.govern(contract(reserved=8).replace("notice: 3s", "notice: 45s"))
-    apply(plane, batch_job(b, "borrower", terminationGracePeriodSeconds=60))
-    (first,) = running(plane, b, "borrower")
-    apply(plane, pod(a, "owner", "reserved"))
-    assert wait_for(lambda: "deletionTimestamp" in pods(plane, b)[0]["metadata"])
-    cluster.kubelets.exit(b, first["metadata"]["name"], 0)
+    server, (only,) = under_a_long_notice(cluster, ("borrower", 1))
+    cluster.kubelets.exit(b, only, 0)
     borrower = server.until(b, "borrower", "cancelled")
     assert [run.ended for run in borrower.runs] == ["preempted"]
     assert "Exit 143" in told(plane, b, "borrower", "ExitedZeroOnNotice")
@@ -113,3 +110,47 @@ def test_a_pods_reports_reach_the_ledger_under_its_own_token(cluster):
     headers = {"Authorization": f"Bearer {token}"}
     assert httpx.post(f"{server.url}/v1/progress", content=lines, headers=headers, trust_env=False).is_success
     assert [each["step"] for each in server.events("progress")] == ["working", "checkpointed", "done"]
+
+
+def under_a_long_notice(cluster, *borrowers):
+    """Each has had SIGTERM, and exits when the test says."""
+    plane, b = cluster.plane, cluster.b
+    cluster.kubelets.ignores_sigterm = lambda pod: True
+    add_node(plane, "n1")
+    terms = contract(reserved=8).replace("within: 1m", "within: 10m").replace("notice: 3s", "notice: 5m")
+    server = cluster.govern(terms, constants={"tenure.service.cluster.limits.LINGERS_FOR_S": 0})
+    for name, workers in borrowers:
+        plane.create(batch_job(b, name, workers=workers, gpus=2, terminationGracePeriodSeconds=600))
+        running(plane, b, name, workers), server.until(b, name, "running")
+    plane.create(pod(cluster.a, "owner", "reserved"))
+    assert wait_for(lambda: all("deletionTimestamp" in each["metadata"] for each in pods(plane, b)))
+    assert wait_for(lambda: len(server.events("notice_delivered")) == len(borrowers))
+    return server, [each["metadata"]["name"] for each in pods(plane, b)]
+
+
+def test_half_a_gang_does_not_go_on_when_the_other_half_exits_0_on_notice(cluster):
+    server, (first, second) = under_a_long_notice(cluster, ("gang", 2))
+    cluster.kubelets.exit(cluster.b, first, 0), cluster.kubelets.exit(cluster.b, second, 143)
+    assert suspended(cluster.plane, cluster.b, "gang")
+    assert [(each.state, endings(each)) for each in server.jobs(cluster.b, "gang")] == [
+        ("cancelled", ["preempted"])
+    ]
+
+
+def test_a_restart_neither_cuts_a_notice_short_nor_forgets_it(cluster):
+    plane, b = cluster.plane, cluster.b
+    server, (left, saving, resumes, zero) = under_a_long_notice(
+        cluster, ("gang", 2), ("resumes", 1), ("zero", 1)
+    )
+    server.kill()
+    for name, code in ((left, 143), (resumes, 143), (zero, 0)):
+        cluster.kubelets.exit(b, name, code)
+        assert wait_for(lambda name=name: not pods(plane, b, name))
+    assert wait_for(lambda: plane.get(f"/apis/batch/v1/namespaces/{b}/jobs/zero")["status"]["succeeded"])
+    server.start()
+    assert endings(server.until(b, "zero", "cancelled")) == ["preempted"]
+    assert endings(server.until(b, "resumes", "waiting")) == ["preempted"]
+    assert pods(plane, b, saving)[0]["metadata"]["deletionGracePeriodSeconds"] > 200
+    cluster.kubelets.exit(b, saving, 143)
+    gang = server.until(b, "gang", "waiting")
+    assert (endings(gang), gang.broken) == (["preempted"], [])

@@ -20,7 +20,7 @@ def test_the_pool_follows_the_nodes(cluster):
     plane, b = cluster.plane, cluster.b
     add_node(plane, "n1"), add_node(plane, "cpu-only", gpus=0, model=None)
     add_node(plane, "shared", labels={f"{GPU}.replicas": "4"})
-    server = cluster.govern()
+    server = cluster.govern(constants={"tenure.service.cluster.limits.LINGERS_FOR_S": 0})
     assert hosts(server) == {"n1": (8, "H100")}
     assert "time-sliced" in (server.folder / "serve.json").read_text()
 
@@ -34,7 +34,7 @@ def test_the_pool_follows_the_nodes(cluster):
     assert wait_for(lambda: "has changed" in server.host("n2")["closed"])
     assert hosts(server)["n2"] == (8, "L40S")
     (there,) = [each for each in pods(plane, b) if each["spec"]["nodeName"] == "n2"]
-    cluster.kubelets.exit(b, there["metadata"]["name"], 0)
+    plane.kubectl("delete", "pod", "-n", b, there["metadata"]["name"], "--force", "--grace-period=0")
     assert wait_for(lambda: hosts(server)["n2"] == (6, "L40S") and server.host("n2") == {})
     plane.kubectl("delete", "node", "n2")
     assert wait_for(lambda: list(hosts(server)) == ["n1"])

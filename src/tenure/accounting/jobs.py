@@ -88,7 +88,7 @@ class Jobs:
     def amend(self, site: Site, at: Instant) -> None:
         self._site, self._classes, self._placements = site, site.contract.classes, Placements(site)
         going = (each for each in self.stories.values() if each.state != "finished")
-        for entry, due in self._dues.amend(site, ((each.spec, each.state == "waiting") for each in going)):
+        for entry, due in self._dues.amend(site, ((each.spec, each.in_line) for each in going)):
             self._unserved(self.stories[entry.job.name], due, at, (), "its window closed")
 
     def close(self, at: Instant, events: tuple[int, ...], into: Settlement) -> None:
@@ -139,9 +139,13 @@ class Jobs:
 
     def _released(self, event: e.JobReleased, number: int) -> None:
         story = self._story(event.job, "waiting", number)
-        if story.released is not None:
+        if story.held_again:
+            story.held_again, story.in_line_since = False, number
+            self._dues.rejoin(event.job)
+        elif story.released is None:
+            self._join(story, event.at, number)
+        else:
             raise MalformedStreamError(number, f"job {event.job!r} is released, but was not held")
-        self._join(story, event.at, number)
 
     def _join(self, story: Story, at: Instant, number: int) -> None:
         job = story.spec
@@ -270,7 +274,8 @@ class Jobs:
         if self._lending:
             self._lending.hold(run.started.reservation, -run.gpus)
         interrupted = ended is _PREEMPTED or ended is _FAULT
-        self._dues.end(event.job, waits_again=interrupted)
+        story.held_again = interrupted and event.held
+        self._dues.end(event.job, waits_again=interrupted and not event.held)
         if ended in _GOES_ON:
             self._changing_class[event.job] = number
             return
@@ -361,7 +366,7 @@ class Jobs:
 
     def _check_placement(self, story: Story, event: e.RunStarted, number: int) -> None:
         job = story.spec
-        if story.released is None:
+        if story.released is None or story.held_again:
             raise MalformedStreamError(number, f"job {job.name!r} starts while it is held")
         if event.service_class not in self._classes:
             raise MalformedStreamError(number, f"the contract has no class {event.service_class!r}")

@@ -94,6 +94,7 @@ class Story(Struct):
     unsaved: list[tuple[OpenRun, Kind, Instant, Instant]]
     state: State = "waiting"
     released: Instant | None = None
+    held_again: bool = False
     in_line_since: int = 0
     """The event with which it last joined the line."""
     due: Instant | None = None
@@ -114,6 +115,10 @@ class Story(Struct):
     since: Instant = 0
     reported: bool = False
     """Whether its present process has said anything of itself."""
+
+    @property
+    def in_line(self) -> bool:
+        return self.state == "waiting" and not self.held_again
 
     def trial(self) -> "Story":
         """A copy that can be settled as it stands."""

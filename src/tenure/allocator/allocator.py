@@ -114,12 +114,18 @@ class Allocator:
         self.tickets[ticket.job.name] = ticket
         self.rounds.enqueue(ticket)
 
-    def resume(self, job: Job, promised: Instant | None) -> None:
+    def resume(self, job: Job, promised: Instant | None, *, held: bool = False) -> None:
         """Takes over a job that was waiting before a restart."""
         ticket = self.ticket(job)
         if ticket.outside is ticket.want:
             ticket.deadline = promised
-        self.enrol(ticket)
+        self.tickets[job.name] = ticket
+        if not held:
+            self.release(job.name)
+
+    def release(self, name: str) -> None:
+        """A job that was held may run again."""
+        self.rounds.enqueue(self.tickets[name])
 
     def restore(
         self,
@@ -189,7 +195,7 @@ class Allocator:
         """The engine will stop a run for a reason of its own."""
         self.desk.departs(self._hold(name), stop_at)
 
-    def ended(self, name: str, *, waits_again: bool) -> None:
+    def ended(self, name: str, *, waits_again: bool, held: bool = False) -> None:
         ticket = self.tickets[name]
         hold = self._hold(name)
         if ticket.entry and not hold.pledge:
@@ -198,10 +204,10 @@ class Allocator:
         self.desk.release(hold)
         for switch in switches:
             self.hardware.weigh_anchors(switch)
-        if waits_again:
-            self.rounds.enqueue(ticket)
-        else:
+        if not waits_again:
             del self.tickets[name]
+        elif not held:
+            self.rounds.enqueue(ticket)
 
     def revoke(self, name: str, reason: str) -> None:
         self.desk.revoke(self._hold(name), reason)

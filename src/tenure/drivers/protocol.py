@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tenure.engine.messages import Observation
 from tenure.model.contract import ServiceClass
-from tenure.model.events import GrantIssued, Provenance, Standing
+from tenure.model.events import GrantIssued, NoticeGiven, Provenance, Standing, StopOrdered
 from tenure.model.job import Job
 from tenure.model.pool import Pool
 from tenure.model.time import Duration, Instant
@@ -43,7 +43,9 @@ class Order(Struct, frozen=True):
     terms: ServiceClass
     """Those that it runs under. They say what becomes of it when its lease lapses."""
     done: bool = False
-    """Its run has reported that all its work is done."""
+    """What the ledger has of its run: whether it reported all its work done, and what it was told."""
+    notice: NoticeGiven | None = None
+    stop: StopOrdered | None = None
     isolated: bool = False
     """Its data class requires that it be denied all egress."""
 

@@ -113,7 +113,8 @@ class Clerk:
             ending = e.Ending.FINISHED
         else:
             ending = _ENDINGS[told.cause] if told and (job.stop or not seen.killed_by) else e.Ending.FAULT
-        self.record(e.RunEnded(now, seen.job, ending, exit_code=seen.code))
+        held = seen.held and ending in INTERRUPTIONS and not seen.for_good
+        self.record(e.RunEnded(now, seen.job, ending, exit_code=seen.code, held=held))
         if ending is e.Ending.FINISHED and job.spec.kind != "service":
             if job.own.acceptance.rule == "exit-code" or seen.result in (None, "failed"):
                 self.record(e.JobJudged(now, seen.job, seen.result or "failed", "exit-code"))

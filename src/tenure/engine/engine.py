@@ -90,6 +90,7 @@ class Engine:
             m.Reported: self._reported,
             m.Warned: self._warned,
             m.Exited: self._exited,
+            m.Released: self._released,
             m.HostSeen: self._host_seen,
             m.Replied: self._replied,
             m.FabricStirred: lambda seen: self._look_at(seen.fabric),
@@ -174,7 +175,7 @@ class Engine:
             if job.stage is Stage.SUBMITTED:
                 allocator.submit(job.spec, job.submitted)
             elif job.stage is Stage.WAITING:
-                allocator.resume(job.spec, None if job.run else job.promised)
+                allocator.resume(job.spec, None if job.run else job.promised, held=job.held)
                 runs.watch_promise(job)
             elif job.run and job.grant:
                 allocator.restore(job.spec, job.run, job.terms, job.grant.gpus, job.placed, job.saved)
@@ -213,7 +214,13 @@ class Engine:
 
     def _exited(self, seen: m.Exited) -> None:
         if ending := self.clerk.exited(seen):
-            self.allocator.ended(seen.job, waits_again=ending in INTERRUPTIONS and not seen.for_good)
+            waits_again = ending in INTERRUPTIONS and not seen.for_good
+            self.allocator.ended(seen.job, waits_again=waits_again, held=seen.held)
+
+    def _released(self, seen: m.Released) -> None:
+        if (job := self.state.jobs.get(seen.job)) and job.held:
+            self.outbox.record(e.JobReleased(self.state.now, seen.job))
+            self.allocator.release(seen.job)
 
     def _qualification_expires(self) -> None:
         self.outbox.hardware_changed = True

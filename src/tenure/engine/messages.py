@@ -42,6 +42,12 @@ class Exited(_Message, frozen=True):
     code: int | None = None
     for_good: bool = False
     """Nothing is left that could run again, as when a bare pod has been evicted."""
+    held: bool = False
+    """It cannot run again until it is `Released`."""
+
+
+class Released(_Message, frozen=True):
+    job: str
 
 
 class Warned(_Message, frozen=True):
@@ -121,6 +127,7 @@ Observation: TypeAlias = (
     | Placed
     | Reported
     | Exited
+    | Released
     | Warned
     | Judged
     | HostSeen

@@ -40,6 +40,8 @@ class JobState(Struct, eq=False):
     """How many its process has made."""
     done: bool = False
     lapsed: bool = False
+    held: bool = False
+    """It waits again, and is in no line until it is released."""
     explained: Instant | None = None
 
 

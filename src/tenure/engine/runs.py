@@ -118,6 +118,8 @@ class Runs:
         self.record(e.JobDropped(self.state.now, ticket.job.name, "expired"))
 
     def why(self, ticket: Ticket, *, thorough: bool = False) -> Refusal:
+        if ticket.job.name in self.jobs and self.jobs[ticket.job.name].held:
+            return Refusal(Reason.HELD, "job", "all of its pods", "that some are missing")
         state, refusal = self.state, self.allocator.reasons.of(ticket, thorough=thorough)
         if refusal.reason not in (Reason.CAPACITY, Reason.TOPOLOGY, Reason.UNSAFE_LOAN):
             return refusal
@@ -143,7 +145,9 @@ class Runs:
             self.outbox.commands.append(m.Place(job.grant))
 
     def review_grants(self) -> None:
-        for job in list(self.unplaced):
+        state = self.state
+        amiss, now = state.lacking or state.down or state.excluded or state.failed, state.now
+        for job in [each for each in self.unplaced if amiss or (each.grant and each.grant.expires < now)]:
             if job.grant and (objection := self.authority.objection(job.spec, job.grant)):
                 self.allocator.revoke(job.spec.name, objection)
 

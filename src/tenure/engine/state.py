@@ -111,7 +111,7 @@ class State:
         self.site = site = Site(*amended(old.pool, old.contract, event))
         self.revision += 1
         going = (job for job in self.jobs.values() if job.stage < Stage.FINISHED)
-        self.dues.amend(site, ((job.spec, job.stage < Stage.RUNNING) for job in going))
+        self.dues.amend(site, ((job.spec, job.stage < Stage.RUNNING and not job.held) for job in going))
         self.fair.amend(site.contract, self.now)
         self._wire()
         for host in old.hosts.keys() - site.hosts.keys():
@@ -201,13 +201,19 @@ class State:
         job = self._move(event.job, event.ended)
         if job.run and not job.run.reservation:
             self.fair.ran(job.spec.tenant, -job.spec.gpus * size_of(job.run.model))
-        self.dues.end(event.job, waits_again=job.stage is Stage.WAITING)
+        job.held = event.held
+        self.dues.end(event.job, waits_again=job.stage is Stage.WAITING and not event.held)
         if job.stage is Stage.OVER or (job.stage is Stage.FINISHED and job.spec.kind == "service"):
             self._forget(event.job)
         elif job.stage is not Stage.BETWEEN_RUNS:
             job.grant = job.notice = job.stop = None
             job.lapsed = job.done = False
             job.uuids = {}
+
+    def _released(self, event: e.JobReleased) -> None:
+        if (job := self.jobs[event.job]).held:
+            job.held = False
+            self.dues.rejoin(event.job)
 
     def _host(self, event: e.HostChanged) -> None:
         (self.down.discard if event.up else self.down.add)(event.host)
@@ -317,6 +323,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.LeaderStarted: State._leader,
     e.TermsApplied: State._amended,
     e.JobSubmitted: State._submitted,
+    e.JobReleased: State._released,
     e.HostsScreened: State._screened,
     e.JobAdmitted: State._passed,
     e.JobRefused: State._over,

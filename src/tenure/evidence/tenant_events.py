@@ -19,6 +19,7 @@ _OWN_REASONS: Final = frozenset(
         Reason.NOT_COVERED,
         Reason.NO_ELIGIBLE_HOST,
         Reason.NEVER_FITS,
+        Reason.HELD,
         Reason.TENANT_CAP,
         Reason.WINDOW_NOT_OPEN,
         Reason.RESERVATION_FULL,

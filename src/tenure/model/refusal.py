@@ -15,6 +15,7 @@ class Reason(StrEnum):
     PROMISE_IMPOSSIBLE = "promise_impossible"
     OTHER_SCHEDULER = "other_scheduler"
     # Waiting.
+    HELD = "held"
     TENANT_CAP = "tenant_cap"
     WINDOW_NOT_OPEN = "window_not_open"
     RESERVATION_FULL = "reservation_full"
@@ -37,6 +38,7 @@ REASONS: Final = {
     Reason.NEVER_FITS: "it could never fit",
     Reason.PROMISE_IMPOSSIBLE: "its start promise could not be kept",
     Reason.OTHER_SCHEDULER: "the drilled scheduler would not take it",
+    Reason.HELD: "its pods have yet to be made again",
     Reason.TENANT_CAP: "its tenant is at a cap",
     Reason.WINDOW_NOT_OPEN: "its reservation's window is not open",
     Reason.RESERVATION_FULL: "its reservation is full",

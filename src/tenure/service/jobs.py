@@ -52,13 +52,12 @@ def cancel(leader: Leader, name: str) -> wire.JobSummary:
 
 
 def progress(leader: Leader, pod_uid: str, lines: bytes) -> Instant | None:
-    driver = leader.cluster.driver if leader.cluster else None
-    if driver and (run := driver.hear(pod_uid, lines)):
-        leader.catch_up()  # So that they are stored before the pod is told so.
-        return run.stop_at
-    if driver and driver.job_with(pod_uid) in driver.placing:
-        raise RejectedError("conflict", "not_started", "the rest of its gang has yet to be bound")
-    raise RejectedError("missing", "no_such_run", "no run has this pod")
+    if not (heard := leader.cluster and leader.cluster.driver.hear(pod_uid, lines)):
+        raise RejectedError("missing", "no_such_run", "no run has this pod")
+    run, reports = heard
+    if reports:
+        leader.step(reports)
+    return run.stop_at
 
 
 def judge(leader: Leader, who: Caller, name: str, verdict: wire.Verdict) -> wire.JobSummary:

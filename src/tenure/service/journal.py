@@ -69,5 +69,12 @@ class Journal:
         contract = self.records.state.site.contract
         terms = job.terms if job.stage is Stage.RUNNING else contract.classes[grant.service_class]
         return Order(
-            grant, job.spec, self.launch(job.spec.name), terms, job.done, contract.isolates(job.spec.data)
+            grant,
+            job.spec,
+            self.launch(job.spec.name),
+            terms,
+            job.done,
+            job.notice,
+            job.stop,
+            contract.isolates(job.spec.data),
         )

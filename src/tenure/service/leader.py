@@ -234,7 +234,7 @@ class Leader:
             if job := self.state.jobs.get(self._reclassed.popitem()[0]):
                 self.driver.reclass(job.spec.name, job.terms)
         if self.cluster:
-            self.cluster.intake.committed()
+            self.cluster.intake.retiring.go_on()
 
     def _obey(self, command: m.Command) -> None:
         """Several steps are committed at once, so a later one may have overtaken a command."""

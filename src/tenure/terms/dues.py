@@ -136,6 +136,12 @@ class Dues:
                 entry.line.join(entry)
             self.changed[entry.line] = None
 
+    def rejoin(self, job: str) -> None:
+        """It was held after a run, and has its old place back."""
+        if entry := self.entries.get(job):
+            entry.line.join(entry)
+            self.changed[entry.line] = None
+
     def forget(self, job: str) -> Due | None:
         """The job is over, whether or not it ran. Returns when it fell due, if it was due."""
         entry = self.entries.pop(job, None)

@@ -1,12 +1,13 @@
 """What one leader's term knows of a cluster, and its means of changing it."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
 from tenure.drivers.kubernetes import writes
 from tenure.drivers.kubernetes.api import Api
-from tenure.drivers.kubernetes.errands import Errands
+from tenure.drivers.kubernetes.errands import Errands, complain
 from tenure.drivers.kubernetes.events import Events
 from tenure.drivers.kubernetes.hosts import Conventions
 from tenure.drivers.kubernetes.objects import Pod
@@ -22,9 +23,12 @@ class Cluster:
         self.gated, self.events = Gated(self.view), Events(api)
         self.pinned: defaultdict[tuple[str, str], dict[str, Pod]] = defaultdict(dict)
         """By job and grant, and then by UID."""
-        self.spoken_for: dict[str, tuple[str, str]] = {}
-        """The grant that each DRA card was chosen for, by UUID, until that is over."""
+        self.spoken_for: set[str] = set()
+        """The DRA cards that have been chosen for grants which stand."""
         self.down: set[str] = set()
+        self.closed: set[str] = set()
+        """Hosts that take no new pod. Those that a GPU is `leaving` will again in a moment."""
+        self.leaving: set[str] = set()
         # A flood of starts must not hold up a notice.
         self._starts = ThreadPoolExecutor(_WRITERS, "kubernetes-start")
         self._others = ThreadPoolExecutor(_WRITERS, "kubernetes-write")
@@ -39,9 +43,14 @@ class Cluster:
     def errands(self, *, starting: bool = False) -> Errands:
         return Errands(self._starts if starting else self._others)
 
-    def remove(self, pod: Pod, reason: str) -> None:
+    def once(self, write: Callable[[], object]) -> None:
+        """For a caller that will look again, and ask again if it must."""
+        asked = self._others.submit(write)
+        asked.add_done_callback(lambda done: complain(None if done.cancelled() else done.exception()))
+
+    def remove(self, pod: Pod, reason: str, grace_s: int = writes.AT_ONCE_S) -> None:
         """It waits, so it is for an errand."""
-        if writes.remove(self.api, pod, reason):
+        if writes.remove(self.api, pod, reason, grace_s):
             message = "Deleted despite its disruption budget: the contract says when it must be gone."
             self.events.say(pod, "BudgetOverridden", message, warning=True)
 

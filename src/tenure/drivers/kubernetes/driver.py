@@ -2,32 +2,28 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Final
 
 import msgspec
 
 from tenure.drivers.gauges import Work
-from tenure.drivers.kubernetes import writes
-from tenure.drivers.kubernetes.api import Api, ApiError
+from tenure.drivers.kubernetes.api import Api
 from tenure.drivers.kubernetes.cluster import Cluster
+from tenure.drivers.kubernetes.fence import Fence
 from tenure.drivers.kubernetes.hosts import Conventions
 from tenure.drivers.kubernetes.objects import Object, Pod
 from tenure.drivers.kubernetes.placing import CalledOffError, Placing, grant_key, pinned_for, workload_in
 from tenure.drivers.kubernetes.requests import uses_gpus
 from tenure.drivers.kubernetes.run import Run
-from tenure.drivers.protocol import Driver, Launch, Log, Order, Seen, UnreachableError
-from tenure.engine.messages import Placed
+from tenure.drivers.protocol import Driver, Launch, Log, Order, Seen
+from tenure.engine.messages import Observation, Placed
 from tenure.model.contract import ServiceClass
 from tenure.model.events import GrantIssued, Provenance, Standing
 from tenure.model.job import Job
 from tenure.model.pool import Pool
 from tenure.model.time import Duration, Instant, to_instant, wall_clock
 
-_BINDS_WITHIN_S: Final = 5.0
-_VOID_FOR_S: Final = 120.0
-"""How long a pin that was on its way when its grant was voided is looked out for."""
-_SWEEP_S: Final = 0.25
+_SWEEP_S: Final = 0.5
 
 
 def identity_of(api: Api) -> str:
@@ -63,19 +59,17 @@ class KubernetesDriver:
         self.cluster = Cluster(self.api, self.conventions)
         self.runs, self.placing = {}, dict[str, Placing]()
         self.called_off: list[tuple[Order, CalledOffError]] = []
-        """For the service to take, like the next three."""
+        """For the service to take, like the next two."""
         self.released: set[str] = set()
         """Hosts where pods have ceased to be a run's."""
         self.vanished: set[str] = set()
         """Hosts where a pod went, and its processes were not seen to end."""
-        self.abandoned: set[str] = set()
-        """Jobs whose run ended with nothing left that could run again."""
+        self.last_runs: dict[str, Run] = {}
+        """Of the jobs that have had one, and do not run."""
         self._jobs_by_pod: dict[str, str] = {}
-        self._voided: dict[tuple[str, str], float] = {}
-        self._checkpointed: set[str] = set()
         self._touched: set[str] = set()
         self._busy: set[str] = set()
-        self._removals, self._swept_at, self._binds_by = self.cluster.errands(), 0.0, 0.0
+        self._fence, self._swept_at = Fence(self.cluster), 0.0
         self.cluster.view.pods.listeners.append(self._pod_changed)
         self._commands.open(wake)
         self._open = True
@@ -106,7 +100,6 @@ class KubernetesDriver:
             if (run := self.runs.get(job)) and pod.uid in run.pods:
                 run.saw(pod, gone=not new)
             if not new:
-                self._removals.forget(pod.uid)
                 del self._jobs_by_pod[pod.uid]
 
     # From a grant to a run.
@@ -116,63 +109,49 @@ class KubernetesDriver:
         self._touched.add(order.job.name)
 
     def fence(self, order: Order) -> Instant | None:
-        """Raises `UnreachableError` if a pin may have landed, and the cluster cannot be asked."""
-        placing = self.placing.pop(order.job.name, None)
-        if placing and not placing.errands.started and placing.errands.call_off():
+        """A pin cannot be taken back, so a gang that is wholly pinned has used its grant, bound or not."""
+        placing, size = self.placing.get(order.job.name), len(order.job.workers)
+        if not (placing and not placing.errands.started and placing.errands.call_off()):
+            self._fence.settle(order, placing)
+        pods = pinned_for(self.cluster, order)
+        if len(pods) < size:
+            self._stop_placing(order.job.name, used=False)
             return None
-        if placing:
-            placing.errands.wait(_BINDS_WITHIN_S)  # A gang that is half let through is better let through.
-            placing.errands.call_off()
-        cluster, pinned = self.cluster, {each.uid for each in pinned_for(self.cluster, order)}
-        try:
-            for pod in cluster.gated.of(workload_in(order))[: len(order.job.workers)]:
-                if (now := writes.fence(self.api, pod, order.grant.grant)) and now.grant == grant_key(order):
-                    pinned.add(pod.uid)
-        except ApiError as error:
-            raise UnreachableError(str(error)) from None
-        if len(pinned) < len(order.job.workers) or not (pods := self._await_binding(order)):
-            return None
-        self._begin(order, pods, placing)
-        bound = (each.status.condition("PodScheduled") for each in pods)
+        self._begin(order, pods, self._stop_placing(order.job.name, used=True))
+        bound = [each.status.condition("PodScheduled") for each in pods]
         times = [
             to_instant(each.last_transition_time) for each in bound if each and each.last_transition_time
         ]
-        return max(order.grant.at, *times) if times else wall_clock()
-
-    def _await_binding(self, order: Order) -> list[Pod] | None:
-        """A pin cannot be taken back. All that are fenced together share one wait for the scheduler."""
-        if time.monotonic() > self._binds_by + _BINDS_WITHIN_S:
-            self._binds_by = time.monotonic() + _BINDS_WITHIN_S
-        while True:
-            self.cluster.view.take_in()
-            pods = [each for each in pinned_for(self.cluster, order) if each.spec.node_name]
-            if len(pods) == len(order.job.workers) or time.monotonic() > self._binds_by:
-                return pods if len(pods) == len(order.job.workers) else None
-            time.sleep(0.02)
+        return max(order.grant.at, *times) if len(times) == size else wall_clock()
 
     def remove(self, job: str, grant: int) -> None:
         if (placing := self.placing.get(job)) and placing.order.grant.grant == grant:
-            self.placing.pop(job).errands.call_off()
-        self._voided[key := (job, str(grant))] = time.monotonic() + _VOID_FOR_S
-        self._release(key)
+            self._stop_placing(job, used=False)
+        self._fence.void(job, grant)
+        self.released |= {each.host for each in self.cluster.pinned.get((job, str(grant)), {}).values()}
 
-    def _release(self, grant: tuple[str, str]) -> None:
-        cluster = self.cluster
-        self.released |= {each.host for each in cluster.pinned.get(grant, {}).values()}
-        if cluster.spoken_for:
-            cluster.spoken_for = {uuid: each for uuid, each in cluster.spoken_for.items() if each != grant}
+    def _stop_placing(self, job: str, *, used: bool) -> Placing | None:
+        if placing := self.placing.pop(job, None):
+            placing.close()
+            if not used:
+                self._release(placing)
+        return placing
+
+    def _release(self, holder: Placing | Run) -> None:
+        self.released |= holder.order.grant.gpus.keys()
+        self.cluster.spoken_for.difference_update(*holder.uuids.values())
 
     def _begin(self, order: Order, pods: list[Pod], placing: Placing | None) -> Run:
-        name = order.job.name
-        run = self.runs[name] = Run(self.cluster, order, pods, resumes=name in self._checkpointed)
+        name, last = order.job.name, self.last_runs.pop(order.job.name, None)
+        run = self.runs[name] = Run(self.cluster, order, pods, resumes=bool(last and last.checkpointed))
         run.uuids = placing.uuids if placing else {}
-        self._checkpointed.discard(name)
         self._touched.add(name)
         return run
 
     # While it runs.
 
     def recover(self, order: Order, reports: int, notice: Instant | None = None) -> None:
+        """The order has its notice. Reports that were made in the meantime are sent again by the pod."""
         if self._begin(order, pinned_for(self.cluster, order), None).may_live_unseen:
             self.vanished |= order.grant.gpus.keys()
 
@@ -186,17 +165,10 @@ class KubernetesDriver:
             run.stop()
             self._touched.add(job)
 
-    def job_with(self, pod_uid: str) -> str:
-        """Empty unless the pod has been pinned."""
-        return self._jobs_by_pod.get(pod_uid, "")
-
-    def hear(self, pod_uid: str, lines: bytes) -> Run | None:
-        """The run that has this pod, if any."""
-        if not (run := self.runs.get(self.job_with(pod_uid))) or pod_uid not in run.pods:
-            return None
-        run.hear(run.pods[pod_uid], lines)
-        self._touched.add(run.order.job.name)
-        return run
+    def hear(self, pod_uid: str, lines: bytes) -> tuple[Run, list[Observation]] | None:
+        """The run that has this pod, if any, and what these reports tell of it."""
+        run = self.runs.get(self._jobs_by_pod.get(pod_uid, ""))
+        return (run, run.hear(run.pods[pod_uid], lines)) if run and pod_uid in run.pods else None
 
     def reclass(self, job: str, terms: ServiceClass) -> None:
         """A pod is told nothing of its class, and its host's agent has its lease."""
@@ -213,7 +185,7 @@ class KubernetesDriver:
         if time.monotonic() >= self._swept_at + _SWEEP_S:
             self._swept_at = time.monotonic()
             due |= self.placing.keys()
-            self._remove_what_is_void()
+            self._fence.sweep()
         for name in sorted(due, key=self._turn):
             if name in self.placing:
                 news += self._go_on_placing(self.placing[name])
@@ -231,36 +203,24 @@ class KubernetesDriver:
         try:
             pods = placing.bound()
         except CalledOffError as error:
-            self.placing.pop(order.job.name).errands.call_off()
+            self._stop_placing(order.job.name, used=False)
             self.called_off.append((order, error))
             return []
         if not pods:
             return []
-        self._begin(order, pods, self.placing.pop(order.job.name))
+        self._begin(order, pods, self._stop_placing(order.job.name, used=True))
         return [Seen(wall_clock(), Placed(order.grant))]
 
     def _after_a_look(self, name: str, run: Run) -> None:
-        (self._busy.add if run.busy and not run.over else self._busy.discard)(name)
-        if run.over:
-            del self.runs[name]
-            if run.for_good:
-                self.abandoned.add(name)
-            elif run.checkpointed:
-                self._checkpointed.add(name)
-            self._release(grant_key(run.order))
+        (self._busy.add if run.busy and not run.exited else self._busy.discard)(name)
+        if run.exited:
+            self.last_runs[name] = self.runs.pop(name)
+            self._release(run)
 
     def forget(self, job: str) -> None:
         """It is over."""
-        self._checkpointed.discard(job)
-        self.abandoned.discard(job)
-
-    def _remove_what_is_void(self) -> None:
-        for grant, until in list(self._voided.items()):
-            pods = [each for each in self.cluster.pinned.get(grant, {}).values() if not each.ended]
-            for pod in pods:
-                self._removals.ensure(pod.uid, partial(self.cluster.remove, pod, "GrantVoided"))
-            if not pods and time.monotonic() > until:
-                del self._voided[grant]
+        self.last_runs.pop(job, None)
+        self._fence.forget(job)
 
     # On the server's own machine.
 

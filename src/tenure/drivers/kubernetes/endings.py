@@ -12,6 +12,7 @@ KILLED: Final = 137
 
 _DISRUPTED: Final = "DisruptionTarget"
 _BY_EVICTION: Final = "EvictionByEvictionAPI"
+_DRAINING: Final = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 _OWN_FAILURES: Final = ("", "DeadlineExceeded")
 
 
@@ -23,8 +24,8 @@ def blame(pod: Pod, node: Node | None, *, gone: bool) -> Blame | None:
     if pod.status.condition(names.INTERRUPTED):
         return None
     if disruption := pod.status.condition(_DISRUPTED):
-        # A tenant can evict its own pods, and must not earn a credit by that. A drain cordons first.
-        drained = not node or node.spec.unschedulable
+        # A tenant can evict its own pods, and must not earn a credit by that. A drain shuts the node first.
+        drained = not node or node.spec.unschedulable or any(x.key in _DRAINING for x in node.spec.taints)
         return "operator" if disruption.reason != _BY_EVICTION or drained else "tenant"
     if deleted:
         return "tenant"

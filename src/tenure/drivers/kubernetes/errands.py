@@ -14,6 +14,12 @@ _AGAIN_S: Final = 1.0
 _log = logging.getLogger(__name__)
 
 
+def complain(error: BaseException | None) -> None:
+    if error and not (isinstance(error, ApiError) and error.status in (*GONE, 429)):
+        bug = None if isinstance(error, ApiError) else error
+        _log.warning("a write to the cluster failed", extra={"cause": str(error)}, exc_info=bug)
+
+
 class Errands:
     """Those of one owner, each under a key."""
 
@@ -30,18 +36,13 @@ class Errands:
                 return True
             if time.monotonic() < begun[1] + _AGAIN_S:
                 return False
-            if not isinstance(error, ApiError) or error.status not in (*GONE, 429):
-                bug = None if isinstance(error, ApiError) else error
-                _log.warning("a write to the cluster failed", extra={"cause": str(error)}, exc_info=bug)
+            complain(error)
         self._begun[key] = self._threads.submit(write), time.monotonic()
         return False
 
     def failure(self, key: Hashable) -> BaseException | None:
         future = self._begun[key][0] if key in self._begun else None
         return future.exception() if future and future.done() and not future.cancelled() else None
-
-    def forget(self, key: Hashable) -> None:
-        self._begun.pop(key, None)
 
     @property
     def started(self) -> bool:

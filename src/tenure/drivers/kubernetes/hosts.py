@@ -24,8 +24,13 @@ HOSTNAME: Final = "kubernetes.io/hostname"
 DRA: Final = "dra"
 DEVICE_PLUGIN: Final = "device-plugin"
 
-_PRODUCT: Final = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
-_PASSING_TAINTS: Final = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedBy")
+PRODUCT: Final = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
+_PASSING_TAINTS: Final = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedBy",
+    "karpenter.sh/",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +51,12 @@ class Conventions:
 
 def labels_of(view: View, node: Node) -> dict[str, str]:
     name = node.metadata.name
-    return node.metadata.labels | {NAME: name, OFFERS: DRA if view.cards(name) else DEVICE_PLUGIN}
+    return node.metadata.labels | {NAME: name, OFFERS: DRA if uses_dra(view, node) else DEVICE_PLUGIN}
+
+
+def uses_dra(view: View, node: Node) -> bool:
+    """A fabric's node may have no card to show that by, and then needs the label."""
+    return node.metadata.labels.get(OFFERS) == DRA or bool(view.cards(node.metadata.name))
 
 
 def lasting_taints(node: Node, conventions: Conventions) -> list[Taint]:
@@ -88,7 +98,7 @@ def offered(view: View, node: Node, model: str) -> dict[str, int]:
 def why_unusable(node: Node) -> str | None:
     """A node that counts shares of cards as `nvidia.com/gpu` would be billed as whole ones."""
     labels = node.metadata.labels
-    product = labels.get(_PRODUCT[0], "")
+    product = labels.get(PRODUCT[0], "")
     if product.endswith("-SHARED") or labels.get("nvidia.com/gpu.replicas", "1") not in ("0", "1"):
         return "its GPUs are time-sliced"
     if "-MIG-" in product or "cloud.google.com/gke-gpu-partition-size" in labels:
@@ -121,7 +131,7 @@ def host_of(
 def _gpus(view: View, node: Node) -> tuple[int, str, tuple[tuple[str, ...], ...]]:
     labels, cards = node.metadata.labels, view.cards(node.metadata.name)
     products = [card.attribute("productName") for _, card in cards.values()]
-    product = next(filter(None, (*map(labels.get, _PRODUCT), *products)), "")
+    product = next(filter(None, (*map(labels.get, PRODUCT), *products)), "")
     model = devices.model_of(product) or DEFAULT_MODEL
     if cards:
         return min(len(cards), MAX_HOST_GPUS), model, ()

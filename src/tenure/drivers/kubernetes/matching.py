@@ -1,5 +1,6 @@
 """A pod's own say in where it runs: selectors, affinity and tolerations, read as the scheduler reads them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from tenure.drivers.kubernetes import hosts
@@ -35,17 +36,27 @@ def tolerates(pod: Pod, taint: Taint) -> bool:
     )
 
 
-def fits(view: View, conventions: hosts.Conventions, pod: Pod, node: Node) -> bool:
+def fits(view: View, conventions: hosts.Conventions, pod: Pod, node: Node, *more: str) -> bool:
+    """`more` are further selectors."""
     labels = hosts.labels_of(view, node)
     return (
         pod.spec.node_selector.items() <= labels.items()
-        and all(selects(each, labels) for each in (*node_affinity(pod), *among_other_pods(view, pod)))
+        and all(selects(each, labels) for each in (*node_affinity(pod), *more))
         and all(tolerates(pod, each) for each in hosts.lasting_taints(node, conventions))
     )
 
 
-def among_other_pods(view: View, pod: Pod) -> Iterator[str]:
-    """Its required affinity and anti-affinity to pods, as selectors that are true of this moment."""
+def minds_other_pods(pod: Pod) -> bool:
+    return bool(pod.spec.affinity.pod_affinity.required or pod.spec.affinity.pod_anti_affinity.required)
+
+
+def among_other_pods(view: View, pods: Iterable[Pod]) -> list[str]:
+    """A gang's required affinity and anti-affinity to other pods, as selectors that are true for now."""
+    alike = {repr(each.spec.affinity): each for each in pods}.values()
+    return list(dict.fromkeys(selector for pod in alike for selector in _among_other_pods(view, pod)))
+
+
+def _among_other_pods(view: View, pod: Pod) -> Iterator[str]:
     for term in pod.spec.affinity.pod_anti_affinity.required:
         if domains := _domains(view, pod, term):
             yield spell([[Condition(term.topology_key, "NotIn", domains)]])
@@ -54,29 +65,31 @@ def among_other_pods(view: View, pod: Pod) -> Iterator[str]:
             yield spell([[Condition(term.topology_key, "In", domains)]])
         else:
             # The first of a set of pods that want each other may go anywhere. Any other may go nowhere.
-            yield spell([[Condition(term.topology_key, "Exists")] if speaks_of(view, pod, term, pod) else []])
+            yield spell([[Condition(term.topology_key, "Exists")] if speaks_of(pod, term, pod) else []])
+    shunned: defaultdict[str, set[str]] = defaultdict(set)
+    for other in view.repellent.get(pod.metadata.namespace, {}).values():
+        host = other.host or view.seated.get(other.uid, ("",))[0]
+        for term in other.spec.affinity.pod_anti_affinity.required if host else ():
+            if speaks_of(other, term, pod):
+                shunned[term.topology_key] |= _values(view, [host], term.topology_key)
+    yield from (spell([[Condition(key, "NotIn", tuple(sorted(x)))]]) for key, x in shunned.items() if x)
 
 
 def _domains(view: View, pod: Pod, term: PodTerm) -> tuple[str, ...]:
-    found = set()
-    for host, others in view.on_host.items():
-        node = view.nodes.get(host)
-        domain = node.metadata.labels.get(term.topology_key) if node else None
-        if domain is not None and any(speaks_of(view, pod, term, each) for each in others.values()):
-            found.add(domain)
-    return tuple(sorted(found))
+    placed = ((host, each) for host, others in view.on_host.items() for each in others.values())
+    there = {host for host, each in (*placed, *view.seated.values()) if speaks_of(pod, term, each)}
+    return tuple(sorted(_values(view, there, term.topology_key)))
 
 
-def speaks_of(view: View, pod: Pod, term: PodTerm, other: Pod) -> bool:
-    if not matches(term.label_selector, other.metadata.labels):
-        return False
-    theirs = other.metadata.namespace
-    if not term.namespaces and term.namespace_selector is None:
-        return theirs == pod.metadata.namespace
-    namespace = view.namespaces.get(theirs)
-    return theirs in term.namespaces or bool(
-        namespace and matches(term.namespace_selector, namespace.metadata.labels)
-    )
+def _values(view: View, names: Iterable[str], key: str) -> set[str]:
+    labels = (node.metadata.labels for node in map(view.nodes.get, names) if node)
+    return {each[key] for each in labels if key in each}
+
+
+def speaks_of(pod: Pod, term: PodTerm, other: Pod) -> bool:
+    """A term that reaches beyond its pod's namespace is refused, so none is read that far."""
+    same = other.metadata.namespace == pod.metadata.namespace
+    return same and matches(term.label_selector, other.metadata.labels)
 
 
 def why_not_isolated(view: View, pod: Pod) -> str | None:

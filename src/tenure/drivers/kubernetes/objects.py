@@ -27,6 +27,7 @@ class Metadata(_Part, frozen=True):
     resource_version: str = ""
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
@@ -186,6 +187,11 @@ class PodStatus(_Status, frozen=True):
     resource_claim_statuses: tuple[PodClaim, ...] = ()
 
 
+class PodTemplate(_Part, frozen=True):
+    metadata: Metadata = Metadata()
+    spec: PodSpec = PodSpec()
+
+
 class Pod(Object, frozen=True):
     spec: PodSpec
     status: PodStatus = PodStatus()
@@ -281,16 +287,22 @@ class JobSpec(_Part, frozen=True):
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False
+    template: PodTemplate = PodTemplate()
     pod_failure_policy: FailurePolicy = FailurePolicy()
 
 
 class JobStatus(_Status, frozen=True):
     succeeded: int = 0
+    failed_indexes: str = ""
 
 
 class BatchJob(Object, frozen=True):
     spec: JobSpec
     status: JobStatus = JobStatus()
+
+    @property
+    def succeeded(self) -> bool:
+        return any(map(self.status.condition, ("Complete", "SuccessCriteriaMet")))
 
     @property
     def makes_pods(self) -> bool:

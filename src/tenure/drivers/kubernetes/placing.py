@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
 from itertools import islice
 from typing import Any, Final, NamedTuple
 
@@ -19,12 +20,38 @@ UNSCHEDULABLE_FOR_S = 30.0
 _MOST_TRIES: Final = 100_000
 
 
-class CalledOffError(Exception):
-    """The grant cannot be used. If the pods are `not_as_submitted`, neither can any other of this job."""
+class Remedy(Enum):
+    """What is to become of a job whose grant cannot be used."""
 
-    def __init__(self, reason: str, *, not_as_submitted: bool = False) -> None:
+    PLAN_AGAIN = auto()
+    SUBMIT_AGAIN = auto()
+    """Its pods are no longer as they were submitted."""
+    BACK_OFF = auto()
+    """The cluster turned it away, and may well do so again."""
+
+
+class CalledOffError(Exception):
+    def __init__(self, reason: str, remedy: Remedy = Remedy.PLAN_AGAIN, host: str | None = None) -> None:
         super().__init__(reason)
-        self.reason, self.not_as_submitted = reason, not_as_submitted
+        self.reason, self.remedy, self.host = reason, remedy, host
+
+
+class Patience:
+    """With a scheduler that turns a pinned pod away."""
+
+    _since: float | None = None
+
+    def runs_out_with(self, pod: Pod) -> str | None:
+        """The scheduler's reason, once it has."""
+        refusal = pod.status.condition("PodScheduled", "False")
+        if not refusal or refusal.reason != "Unschedulable":
+            return None
+        self._since = self._since or time.monotonic()
+        return (
+            refusal.message or refusal.reason
+            if time.monotonic() > self._since + UNSCHEDULABLE_FOR_S
+            else None
+        )
 
 
 class _Seat(NamedTuple):
@@ -55,7 +82,7 @@ class Placing:
         self.errands = cluster.errands(starting=True)
         self.seats: list[_Seat] = []
         self.uuids: dict[str, tuple[str, ...]] = {}
-        self._turned_away: float | None = None
+        self._patience = Patience()
 
     def bound(self) -> list[Pod] | None:
         """All its pods, once each is bound. Until then it does what it can. Raises `CalledOffError`."""
@@ -80,6 +107,8 @@ class Placing:
 
     def _pin(self, worker: int, seat: _Seat) -> None:
         pod, api, (job, grant) = seat.pod, self._cluster.api, grant_key(self.order)
+        if writes.is_fenced(pod, job, self.order.grant.grant):
+            raise CalledOffError("a later leader has fenced it")
         annotations = {names.JOB: job, names.GRANT: grant, names.WORKER: str(worker)}
 
         def pin() -> None:
@@ -90,56 +119,69 @@ class Placing:
         key = pod.uid, pod.metadata.resource_version
         error = self.errands.failure(key)
         if isinstance(error, ApiError) and error.status in (400, 403, 422):
-            raise CalledOffError(f"pod {pod.metadata.name} cannot be pinned: {error}", not_as_submitted=True)
+            raise CalledOffError(f"pod {pod.metadata.name} cannot be pinned: {error}", Remedy.BACK_OFF)
         self.errands.ensure(key, pin)
 
     def _mind_the_scheduler(self, pod: Pod) -> None:
-        refusal = pod.status.condition("PodScheduled", "False")
-        if refusal and refusal.reason == "Unschedulable":
-            self._turned_away = self._turned_away or time.monotonic()
-            if time.monotonic() > self._turned_away + UNSCHEDULABLE_FOR_S:
-                raise CalledOffError(f"the scheduler would not bind {pod.metadata.name}: {refusal.message}")
+        if refusal := self._patience.runs_out_with(pod):
+            reason = f"the scheduler would not bind {pod.metadata.name}: {refusal}"
+            raise CalledOffError(reason, Remedy.BACK_OFF, pod.host)
+
+    def close(self) -> None:
+        """It has become a run, or never will."""
+        self.errands.call_off()
+        for seat in self.seats:
+            self._cluster.view.seated.pop(seat.pod.uid, None)
 
     def _choose(self) -> list[_Seat]:
-        """Nothing, while a controller has yet to make the pods again."""
+        """Nothing, while it must wait a moment."""
         cluster, job, view = self._cluster, self.order.job, self._cluster.view
-        pods = cluster.gated.of(workload_in(self.order))[: len(job.workers)]
+        pods, hosts = (
+            cluster.gated.of(workload_in(self.order))[: len(job.workers)],
+            self.order.grant.gpus.keys(),
+        )
         if len(pods) < len(job.workers):
+            raise CalledOffError("some of its pods have gone", Remedy.SUBMIT_AGAIN)
+        if hosts & cluster.leaving:
             return []
+        if closed := hosts & cluster.closed:
+            raise CalledOffError(f"{min(closed)} has been closed")
         try:
             now = plain_job(view, job.name, view.tenant_of(pods[0].metadata.namespace) or "", pods)
         except UngovernableError as error:
-            raise CalledOffError(str(error), not_as_submitted=True) from None
+            raise CalledOffError(str(error), Remedy.SUBMIT_AGAIN) from None
         same = ("tenant", "service_class", "workers", "slice", "data", "millicpus", "memory_bytes", "limit")
         if any(getattr(now, each) != getattr(job, each) for each in same):
-            raise CalledOffError("its pods are not as they were", not_as_submitted=True)
+            raise CalledOffError("its pods are not as they were", Remedy.SUBMIT_AGAIN)
         granted = {host: len(gpus) for host, gpus in self.order.grant.gpus.items()}
         places = seat_workers(job.workers, granted, self.order.grant.workers)
+        near_others = matching.among_other_pods(view, pods)
         for pod, host in zip(pods, places, strict=True):
             node = view.nodes.get(host)
-            if not node or not matching.fits(view, cluster.conventions, pod, node):
-                raise CalledOffError(f"{host} no longer suits {pod.metadata.name}", not_as_submitted=True)
+            if not node or not matching.fits(view, cluster.conventions, pod, node, *near_others):
+                raise CalledOffError(f"{host} no longer suits {pod.metadata.name}", Remedy.SUBMIT_AGAIN)
             if self.order.isolated and (cause := matching.why_not_isolated(view, pod)):
-                raise CalledOffError(cause, not_as_submitted=True)
+                raise CalledOffError(cause, Remedy.SUBMIT_AGAIN)
         cards = {host: self._cards_on(host) for host in granted if view.cards(host)}
         if any(len(each) < granted[host] for host, each in cards.items()):
             return []  # The last holder's claim has yet to be released.
-        self.uuids = cards
-        cluster.spoken_for |= {uuid: grant_key(self.order) for each in cards.values() for uuid in each}
         left: dict[str, Iterator[str]] = {host: iter(cards.get(host, ())) for host in granted}
         try:
-            return [
+            seats = [
                 _Seat(pod, host, claims_for(view, pod, left[host]))
                 for pod, host in zip(pods, places, strict=True)
             ]
         except StopIteration:
-            raise CalledOffError("its host no longer offers GPUs by DRA", not_as_submitted=True) from None
+            raise CalledOffError("its host no longer offers GPUs by DRA", Remedy.SUBMIT_AGAIN) from None
+        self.uuids = cards
+        cluster.spoken_for.update(*cards.values())
+        view.seated |= {each.pod.uid: (each.host, each.pod) for each in seats}
+        return seats
 
     def _cards_on(self, host: str) -> tuple[str, ...]:
         """A pooled GPU is the very card. A host's fixed ones are alike, so any that are free will do."""
         view, granted = self._cluster.view, self.order.grant.gpus[host]
-        busy = view.claims_on(host).keys() | self._cluster.spoken_for.keys()
-        free = [uuid for uuid in sorted(view.cards(host)) if uuid not in busy]
+        free = sorted(view.cards(host).keys() - view.claims_on(host).keys() - self._cluster.spoken_for)
         named = [uuid for gpu in granted if (uuid := self._pooled.get(gpu)) and uuid in free]
         fixed = (uuid for uuid in free if uuid not in self._pooled.values())
         return (*named, *islice(fixed, sum(gpu not in self._pooled for gpu in granted)))
@@ -167,7 +209,7 @@ def seat_workers(
             choices.pop()
             host = chosen.pop()
             room[host] = room[host][0] + workers[order[len(chosen)]], room[host][1] + 1
-    raise CalledOffError("its workers could not be fitted to the hosts granted", not_as_submitted=True)
+    raise CalledOffError("its workers could not be fitted to the hosts granted", Remedy.BACK_OFF)
 
 
 def _hosts_for(size: int, room: Mapping[str, tuple[int, int]]) -> Iterator[str]:

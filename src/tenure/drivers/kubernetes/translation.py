@@ -1,6 +1,7 @@
 """A gang of pods as a job for the allocator."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from tenure.formats.times import parse_duration
 from tenure.formats.values import MAX_COUNT, parse_whole
 from tenure.model.job import Job
 from tenure.terms.eligibility import Site
-from tenure.terms.selectors import Condition, selects, spell
+from tenure.terms.selectors import Condition, keys_in, selects, spell
 
 T = TypeVar("T")
 
@@ -93,7 +94,8 @@ class Translator:
         nodes = [node for name in site.hosts if (node := view.nodes.get(name))]
         self._labels = {node.metadata.name: hosts.labels_of(view, node) for node in nodes}
         self._taints = {taint for node in nodes for taint in hosts.lasting_taints(node, conventions)}
-        self._meanings: dict[str, bool | str] = {}
+        self._largest = max((n for each in site.pool.hosts for n in site.models_at(each).values()), default=0)
+        self._meaning = lru_cache(1024)(self._meaning_of)
 
     def placed_as_asked(self, job: Job, pods: Sequence[Pod]) -> Job:
         self._check_that_it_can_be_honoured(job, pods)
@@ -102,10 +104,9 @@ class Translator:
         selectors: dict[str, tuple[str, str] | None] = {
             spell([[Condition(key, "In", (value,))]]): (key, value) for key, value in sorted(equal)
         }
-        # A controller's pods are alike, and their affinity to others is dear to work out.
-        for pod in {repr(each.spec.affinity): each for each in pods}.values():
-            for each in (*matching.node_affinity(pod), *matching.among_other_pods(self._view, pod)):
-                selectors.setdefault(each, None)
+        of_nodes = (each for pod in pods for each in matching.node_affinity(pod))
+        for each in (*of_nodes, *matching.among_other_pods(self._view, pods)):
+            selectors.setdefault(each, None)
         model, require, select = None, dict[str, str](), []
         for selector, pair in selectors.items():
             meaning = self._meaning(selector)
@@ -124,43 +125,27 @@ class Translator:
             tolerates=tuple(sorted(tolerated)),
         )
 
-    def _meaning(self, selector: str) -> bool | str:
+    def _meaning_of(self, selector: str) -> bool | str:
         """True if it selects every host, or the model whose hosts it selects."""
-        if selector not in self._meanings:
-            chosen = {name for name, labels in self._labels.items() if selects(selector, labels)}
-            model = self._site.hosts[min(chosen)].model if chosen else None
-            having = {name for name in self._labels if self._site.hosts[name].model == model}
-            by_product = "gpu.product" in selector or "accelerator" in selector
-            whole = bool(chosen) and len(chosen) == len(self._labels)
-            self._meanings[selector] = whole or (
-                model if model and by_product and chosen == having else False
-            )
-        return self._meanings[selector]
+        chosen = {name for name, labels in self._labels.items() if selects(selector, labels)}
+        if not chosen or len(chosen) == len(self._labels):
+            return bool(chosen)
+        model = self._site.hosts[min(chosen)].model
+        having = {name for name in self._labels if self._site.hosts[name].model == model}
+        return model if model and chosen == having and keys_in([selector]) <= {*hosts.PRODUCT} else False
 
     def _check_that_it_can_be_honoured(self, job: Job, pods: Sequence[Pod]) -> None:
-        remedy = "Make it a preference, or use a class whose topology says it"
-        largest = (
-            max(max(self._site.models_at(each).values(), default=0) for each in self._site.pool.hosts)
-            if pods[1:]
-            else 0
-        )
-        for pod in pods:
-            if any(
-                each.when_unsatisfiable == "DoNotSchedule" for each in pod.spec.topology_spread_constraints
-            ):
-                raise UngovernableError(f"a required topology spread cannot be planned for. {remedy}")
-            affinity, peer = pod.spec.affinity, pods[1] if pod is pods[0] and pods[1:] else pods[0]
-            # Workers that each take most of a host are apart anyway.
-            apart = 2 * min(job.workers) > largest
-            terms = [
-                t
-                for t in affinity.pod_anti_affinity.required
-                if not (apart and t.topology_key == hosts.HOSTNAME)
-            ]
-            if pods[1:] and any(
-                matching.speaks_of(self._view, pod, t, peer)
-                for t in (*terms, *affinity.pod_affinity.required)
-            ):
-                raise UngovernableError(
-                    f"required affinity among a gang's own pods cannot be planned for. {remedy}"
-                )
+        remedy = "cannot be planned for. Make it a preference, or use a class whose topology says it"
+        # Workers that each take most of a host are on hosts of their own anyway.
+        apart = 2 * min(job.workers) > self._largest
+        for pod, peer in zip(pods, (*pods[1:], pods[0]), strict=True):
+            spreads, affinity = pod.spec.topology_spread_constraints, pod.spec.affinity
+            if any(each.when_unsatisfiable == "DoNotSchedule" for each in spreads):
+                raise UngovernableError(f"a required topology spread {remedy}")
+            near, far = affinity.pod_affinity.required, affinity.pod_anti_affinity.required
+            # The answer would tell where another tenant's pods run.
+            if any(x.namespace_selector or {*x.namespaces} - {pod.metadata.namespace} for x in near + far):
+                raise UngovernableError(f"required affinity to another namespace's pods {remedy}")
+            binding = near + tuple(x for x in far if not (apart and x.topology_key == hosts.HOSTNAME))
+            if peer is not pod and any(matching.speaks_of(pod, each, peer) for each in binding):
+                raise UngovernableError(f"required affinity among a gang's own pods {remedy}")

@@ -87,6 +87,10 @@ class View:
         self._tables: list[Table[Any]] = [each for each in vars(self).values() if isinstance(each, Table)]
         self.on_host: defaultdict[str, dict[str, o.Pod]] = defaultdict(dict)
         """Pods that hold a share of a node, or are pinned to it, by UID."""
+        self.repellent: defaultdict[str, dict[str, o.Pod]] = defaultdict(dict)
+        """Pods with a required anti-affinity, by namespace and UID."""
+        self.seated: dict[str, tuple[str, o.Pod]] = {}
+        """Pods whose pin is on its way, with their hosts, by UID."""
         self._slices_of: defaultdict[str, dict[str, o.ResourceSlice]] = defaultdict(dict)
         self.claimed: dict[tuple[str, str], o.ResourceClaim] = {}
         """By the pool and the name of each GPU that is allocated."""
@@ -151,6 +155,12 @@ class View:
     def _pod_changed(self, old: o.Pod | None, new: o.Pod | None) -> None:
         if old and old.host:
             self.on_host[old.host].pop(old.uid, None)
+            if not self.on_host[old.host]:
+                del self.on_host[old.host]
+        if old and old.spec.affinity.pod_anti_affinity.required:
+            self.repellent[old.metadata.namespace].pop(old.uid, None)
+        if new and new.spec.affinity.pod_anti_affinity.required and not new.ended:
+            self.repellent[new.metadata.namespace][new.uid] = new
         if new and new.host and not new.ended:
             self.on_host[new.host][new.uid] = new
 

@@ -46,13 +46,21 @@ def size_of(view: View, workload: Workload, pod: Pod) -> int | None:
         return int(stated) or None if stated.isascii() and stated.isdigit() else None
     if job := batch_job(view, workload):
         left = job.spec.parallelism if job.spec.completions is None else job.spec.completions
-        return max(1, min(job.spec.parallelism, left - job.status.succeeded))
+        spans = [
+            [int(end) for end in each.split("-")] for each in job.status.failed_indexes.split(",") if each
+        ]
+        given_up = sum(span[-1] - span[0] + 1 for span in spans)
+        return max(1, min(job.spec.parallelism, left - job.status.succeeded - given_up))
     return 1
 
 
 def rank(pod: Pod) -> tuple[int, str]:
     index = pod.metadata.annotations.get(_INDEX, "")
     return int(index) if index.isascii() and index.isdigit() and len(index) < 10 else 0, pod.metadata.name
+
+
+def _owner(pod: Pod) -> str:
+    return owner.uid if (owner := pod.metadata.controller) else ""
 
 
 class Gated:
@@ -62,7 +70,8 @@ class Gated:
         self._view = view
         self._pods: defaultdict[Workload, dict[str, Pod]] = defaultdict(dict)
         self._workloads: dict[str, Workload] = {}
-        self._ownerless: dict[str, Pod] = {}
+        self._ownerless: dict[str, dict[str, Pod]] = {}
+        """By the UID of a Job that has yet to be seen."""
         self.changed: dict[Workload, None] = {}
         """Whoever acts on a change takes it out."""
         view.pods.listeners.append(self._pod_changed)
@@ -71,13 +80,15 @@ class Gated:
     def of(self, workload: Workload) -> list[Pod]:
         return sorted(self._pods.get(workload, {}).values(), key=rank)
 
-    def workloads(self) -> list[Workload]:
-        return list(self._pods)
-
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         workload = self._workloads.pop(old.uid, None) if old else None
-        if old:
-            self._ownerless.pop(old.uid, None)
+        if (
+            old
+            and (siblings := self._ownerless.get(owner := _owner(old)))
+            and siblings.pop(old.uid, None)
+            and not siblings
+        ):
+            del self._ownerless[owner]
         if old and workload:
             del self._pods[workload][old.uid]
             if not self._pods[workload]:
@@ -88,10 +99,10 @@ class Gated:
                 self._pods[workload][new.uid], self._workloads[new.uid] = new, workload
                 self.changed[workload] = None
             else:
-                self._ownerless[new.uid] = new
+                self._ownerless.setdefault(_owner(new), {})[new.uid] = new
 
     def _job_changed(self, old: BatchJob | None, new: BatchJob | None) -> None:
         if job := new or old:
             self.changed[Workload(job.metadata.namespace, "job", job.metadata.name, job.metadata.uid)] = None
-        for pod in list(self._ownerless.values()) if new and not old else ():
+        for pod in list(self._ownerless.get(new.metadata.uid, {}).values()) if new else ():
             self._pod_changed(pod, pod)

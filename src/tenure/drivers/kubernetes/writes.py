@@ -39,15 +39,21 @@ def ungate(api: Api, pod: o.Pod, spec: Mapping[str, Any] = {}, annotations: Mapp
     api.call("PATCH", pod.path, patch, media=MERGE)
 
 
-def fence(api: Api, pod: o.Pod, grant: int) -> o.Pod | None:
+def fence(api: Api, pod: o.Pod, job: str, grant: int) -> o.Pod | None:
     """Rewrites a pod, so that a pin that is still on its way is refused. Returns it as it then is."""
-    patch = {"metadata": {"uid": pod.uid, "annotations": {names.FENCE: str(grant)}}}
+    patch = {"metadata": {"uid": pod.uid, "annotations": {names.FENCE: f"{grant} {job}"}}}
     try:
-        return _decode_pod(api.call("PATCH", pod.path, patch, media=MERGE))
+        return _decode_pod(api.call("PATCH", pod.path, patch, media=MERGE, timeout=2))
     except ApiError as error:
         if error.status in GONE:
             return None
         raise
+
+
+def is_fenced(pod: o.Pod, job: str, grant: int) -> bool:
+    """A leader that was paused learns the fenced pod's new version too, and could pin it with that."""
+    number, _, fenced = pod.metadata.annotations.get(names.FENCE, "").partition(" ")
+    return fenced == job and number.isdecimal() and len(number) < 20 and int(number) >= grant
 
 
 def make_claim(api: Api, namespace: str, claim: dict[str, Any]) -> None:
@@ -93,16 +99,21 @@ def evict(api: Api, pod: o.Pod, grace_s: int) -> None:
     api.call("POST", f"{pod.path}/eviction", eviction | {"deleteOptions": _options(pod, grace_s)}, timeout=3)
 
 
-def remove(api: Api, pod: o.Pod, reason: str) -> bool:
-    """Ends a pod now. True if that took overriding a disruption budget."""
+def delete(api: Api, pod: o.Pod, grace_s: int = AT_ONCE_S) -> None:
+    """Unless it has been interrupted, its controller takes this for the pod's own failure."""
+    api.call("DELETE", pod.path, _options(pod, grace_s))
+
+
+def remove(api: Api, pod: o.Pod, reason: str, grace_s: int) -> bool:
+    """Ends a pod through no fault of its own. True if that took overriding a disruption budget."""
     if not pod.status.condition(names.INTERRUPTED):
         interrupt(api, pod, reason)
     try:
-        evict(api, pod, AT_ONCE_S)
+        evict(api, pod, grace_s)
     except ApiError as error:
         if error.status in GONE:
             raise
-        api.call("DELETE", pod.path, _options(pod, AT_ONCE_S))
+        delete(api, pod, grace_s)
         return "disruption" in error.detail.lower()
     return False
 
@@ -120,4 +131,4 @@ def set_moving(api: Api, node: o.Node, *, moving: bool) -> None:
 
 
 def _options(pod: o.Pod, grace_s: int) -> dict[str, Any]:
-    return {"gracePeriodSeconds": grace_s, "preconditions": {"uid": pod.uid}}
+    return {"gracePeriodSeconds": max(AT_ONCE_S, grace_s), "preconditions": {"uid": pod.uid}}

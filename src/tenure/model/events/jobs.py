@@ -147,6 +147,8 @@ class RunEnded(Record, frozen=True, tag="run_ended"):
     """How long another scheduler kept the run paused on its GPUs, at times that it did not record."""
     exit_code: int | None = None
     """Where a live run failed by itself. Negative for a signal."""
+    held: bool = False
+    """It cannot run again yet, as while its pods are made again. It is back in line on `JobReleased`."""
 
 
 class JobJudged(Record, frozen=True, tag="job_judged"):

@@ -54,7 +54,13 @@ class Governor:
     def _heard(self, leader: "Leader", events: list[e.Event]) -> None:
         for event in events:
             self.intake.heard(event)
-            if isinstance(event, e.HostCleared):
+            if isinstance(event, e.HostLimited):
+                (self.driver.cluster.closed.add if event.closed else self.driver.cluster.closed.discard)(
+                    event.host
+                )
+            elif isinstance(event, e.StopOrdered) and (run := self.driver.runs.get(event.job)):
+                run.stopped_for = event.cause
+            elif isinstance(event, e.HostCleared):
                 self._limits.trust(event.host)
                 self._stirred.add(event.host)
 
@@ -72,13 +78,17 @@ class Governor:
         changed = self._stirred | following.changed | driver.released | driver.vanished
         if self._revision != state.revision:
             self._revision = state.revision
-            self.intake.retry_now()
+            driver.cluster.closed = self._leader.engine.authority.closed_by_the_cluster()
             changed |= state.site.hosts.keys() | driver.cluster.down
         fabrics = {fabric.name for host in changed if (fabric := state.site.fabric_of.get(host))}
         news: list[m.Observation] = []
         for name in sorted(changed | self._limits.watched):
             closed = (
-                LEAVING if name in self.moves.leaving else _CHANGED if name in following.draining else None
+                LEAVING
+                if name in driver.cluster.leaving
+                else _CHANGED
+                if name in following.draining
+                else None
             )
             if name in state.site.hosts:
                 news += [

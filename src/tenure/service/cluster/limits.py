@@ -64,7 +64,9 @@ class Limits:
         if name in self._doubts or not node:
             yield m.LimitSeen(HostLimited(0, name, IN_DOUBT if name in self._doubts else "its node is gone"))
             return
-        others = [each for each in self._view.on_host[name].values() if not self._driver.governs(each)]
+        others = [
+            each for each in self._view.on_host.get(name, {}).values() if not self._driver.governs(each)
+        ]
         asked, room = [requests_of(each) for each in others], amounts(node.status.allocatable)
         held = Counter[str]()
         for each in asked:
@@ -114,7 +116,7 @@ class Limits:
 
     def unaccounted(self, host: str, cards: list[wire.GpuReport]) -> list[wire.GpuReport]:
         """Those that are busy, and that no pod which still stands is known to have."""
-        pods = [each for each in self._view.on_host[host].values() if uses_gpus(each)]
+        pods = [each for each in self._view.on_host.get(host, {}).values() if uses_gpus(each)]
         names = {f"{each.metadata.namespace}/{each.metadata.name}" for each in pods if each.spec.node_name}
         claimed = self.cards_claimed_by(pods, host)
         return [each for each in cards if each.busy and each.pod not in names and each.uuid not in claimed]

@@ -4,10 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from tenure.drivers.kubernetes import writes
 from tenure.drivers.kubernetes.cluster import Cluster
+from tenure.drivers.kubernetes.errands import Errands
 from tenure.drivers.kubernetes.objects import Pod
 from tenure.drivers.protocol import Workload
 from tenure.engine.stages import Stage
@@ -33,12 +35,12 @@ class _Replica(NamedTuple):
 
 
 class Rollouts:
-    """Evicts one old replica for each new one that is stuck, and only while all the others serve."""
+    """Makes room once for each new replica that is stuck, and only while all the others serve."""
 
     def __init__(self, leader: "Leader", cluster: Cluster) -> None:
         self._leader, self._cluster = leader, cluster
-        self._errands, self._looked_at = cluster.errands(), 0.0
-        self._evicted_for: dict[str, Pod] = {}
+        self._looked_at = 0.0
+        self._evicted_for: dict[str, tuple[list[Pod], Errands]] = {}
         """By the new replica's job."""
         self._blocked: set[str] = set()
 
@@ -48,15 +50,14 @@ class Rollouts:
         self._looked_at = time.monotonic()
         state = self._leader.state
         for name in self._evicted_for.keys() - workloads.keys():
-            self._errands.forget(name)
             self._blocked.discard(name)
             del self._evicted_for[name]
         services = [name for name in workloads if state.jobs[name].spec.kind == "service"]
-        stuck = [
+        stuck = {
             name
             for name in services
             if (job := state.jobs[name]).stage is Stage.WAITING and state.now >= job.submitted + STUCK_AFTER
-        ]
+        }
         if not stuck:
             return
         deployments: defaultdict[str, dict[str, _Replica]] = defaultdict(dict)
@@ -65,7 +66,7 @@ class Rollouts:
                 deployments[found[0]][name] = found[1]
         for replicas in deployments.values():
             newest = max(each.revision for each in replicas.values())
-            if new := next((x for x in stuck if x in replicas and replicas[x].revision == newest), None):
+            if new := next((x for x in replicas if x in stuck and replicas[x].revision == newest), None):
                 self._make_room(new, replicas)
 
     def _replica(self, workload: Workload) -> tuple[str, _Replica] | None:
@@ -84,32 +85,39 @@ class Rollouts:
         )
 
     def _make_room(self, name: str, replicas: dict[str, _Replica]) -> None:
-        engine, newest = self._leader.engine, replicas[name].revision
+        cluster, new = self._cluster, replicas[name].pod
         if name not in self._evicted_for:
-            old = [
-                each.pod
-                for each in sorted(replicas.values(), key=lambda x: x.revision)
-                if each.revision < newest
-            ]
-            started = (
-                each.pod for each in replicas.values() if each.revision == newest and not each.pod.gated
-            )
-            calm = all(map(_serves, started)) and not any(each.gated or each.terminating for each in old)
-            if not old or not calm or engine.runs.why(engine.allocator.tickets[name]).reason not in _NO_ROOM:
+            if not (old := self._to_evict(name, replicas)):
                 return
-            self._evicted_for[name] = min(old, key=_serves)
-            message = (
-                f"It makes room for {replicas[name].pod.metadata.name}, since the update has no GPU to spare."
-            )
-            self._cluster.events.say(self._evicted_for[name], "RollingUpdate", message)
-        pod = self._evicted_for[name]
-        if self._cluster.view.on_host[pod.host].get(pod.uid):
-            grace_s = max(writes.AT_ONCE_S, pod.spec.termination_grace_period_seconds)
-            if getattr(self._errands.failure(name), "status", None) == 429 and name not in self._blocked:
+            self._evicted_for[name] = old, cluster.errands()
+            for pod in old:
+                message = f"It makes room for {new.metadata.name}, since the update has no GPU to spare."
+                cluster.events.say(pod, "RollingUpdate", message)
+        old, errands = self._evicted_for[name]
+        for pod in (each for each in old if each.uid in cluster.view.on_host.get(each.host, ())):
+            if getattr(errands.failure(pod.uid), "status", None) == 429 and name not in self._blocked:
                 self._blocked.add(name)
-                said = "Its update needs a GPU from an old replica, and a disruption budget keeps that."
-                self._cluster.events.say(replicas[name].pod, "UpdateBlocked", said, warning=True)
-            self._errands.ensure(name, partial(writes.evict, self._cluster.api, pod, grace_s))
+                message = "Its update needs a GPU from an old replica, and a disruption budget keeps that."
+                cluster.events.say(new, "UpdateBlocked", message, warning=True)
+            errands.ensure(
+                pod.uid, partial(writes.evict, cluster.api, pod, pod.spec.termination_grace_period_seconds)
+            )
+
+    def _to_evict(self, name: str, replicas: dict[str, _Replica]) -> list[Pod]:
+        """Old replicas on one host, as few as have the GPUs that the new one needs."""
+        engine, jobs, newest = self._leader.engine, self._leader.state.jobs, replicas[name].revision
+        old = {job: each.pod for job, each in replicas.items() if each.revision < newest}
+        started = (each.pod for each in replicas.values() if each.revision == newest and not each.pod.gated)
+        calm = all(map(_serves, started)) and not any(each.gated or each.terminating for each in old.values())
+        if not old or not calm or engine.runs.why(engine.allocator.tickets[name]).reason not in _NO_ROOM:
+            return []
+        by_host: defaultdict[str, list[str]] = defaultdict(list)
+        for job in sorted(old, key=lambda job: (_serves(old[job]), replicas[job].revision)):
+            by_host[old[job].host].append(job)
+        needed = jobs[name].spec.gpus
+        there = max(by_host.values(), key=lambda own: min(needed, sum(jobs[job].spec.gpus for job in own)))
+        freed = accumulate((jobs[job].spec.gpus for job in there), initial=0)
+        return [old[job] for job, so_far in zip(there, freed, strict=False) if so_far < needed]
 
 
 def _serves(pod: Pod) -> bool:

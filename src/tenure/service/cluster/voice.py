@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Final
 
 from tenure.drivers.kubernetes.cluster import Cluster
@@ -23,12 +24,16 @@ if TYPE_CHECKING:
     from tenure.service.leader import Leader
 
 _EVERY_S: Final = 1.0
+_SCAN_S: Final = 1e-4
+"""The pause grows by this for each job, since each is looked at."""
 _MOST_AT_ONCE: Final = 25
 _MOST_PODS: Final = 16
 """Of one gang."""
 _EVENTS_LAST_S: Final = 1800.0
 """A cluster keeps one for an hour, so it is said again."""
 _FORECAST_EVERY_S: Final = 30.0
+_MOST_FORECAST: Final = 10_000
+"""With more jobs than this, copying the state would hold up the leader for seconds."""
 _FORECAST_SHARE: Final = 0.02
 """Of the time, at most."""
 
@@ -79,10 +84,18 @@ class Voice:
             if (job := state.jobs[name]).stage < Stage.READY and state.now >= job.submitted + SECOND
         ]
         new = [name for name in waiting if name not in self._estimates]
-        if waiting and now >= self._may_forecast_at and (new or now >= self._forecast_at + _FORECAST_EVERY_S):
+        if (
+            waiting
+            and len(state.jobs) <= _MOST_FORECAST
+            and now >= self._may_forecast_at
+            and (new or now >= self._forecast_at + _FORECAST_EVERY_S)
+        ):
             self._forecast(waiting)
+        self._spoke_at += _SCAN_S * len(workloads)
         if not self._round:
             self._round.extend(waiting)
+        untold = (name for name in reversed(waiting) if workloads[name] not in self._said)
+        self._round.extendleft(islice(untold, _MOST_AT_ONCE))
         for name in (self._round.popleft() for _ in range(min(len(self._round), _MOST_AT_ONCE))):
             if name in workloads and state.jobs[name].stage < Stage.READY:
                 self.say(workloads[name], "Waiting", self._wait_in_words(name))

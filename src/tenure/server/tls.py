@@ -28,6 +28,9 @@ def tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
             return [(each.st_ino, each.st_ctime_ns) for each in found]
         return []
 
+    loaded = stamp()
+    first = newest = _loaded(certificate, key)
+
     def use_newest(connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
         nonlocal newest, loaded
         if (now := stamp()) != loaded:
@@ -38,8 +41,6 @@ def tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
                 log.warning("The certificate has changed, and the old one stays in use: %s", error)
         connection.context = newest
 
-    loaded = stamp()
-    first = newest = _loaded(certificate, key)
     first.sni_callback = use_newest
     return first
 

@@ -52,7 +52,7 @@ class GpuState(StrEnum):
 class Holder(Answer):
     tenant: str
     job: str | None = Field(description="Null for a reservation's idle GPUs.")
-    service_class: str = Field(alias="class")
+    service_class: str = Field(validation_alias="class", serialization_alias="class")
     reservation: str | None
     running: bool = Field(description="False while it only has a grant.")
     stop_at: datetime | None = Field(description="When its notice ends.")
@@ -99,7 +99,7 @@ class PoolMap(View):
 class Waiting(Answer):
     name: str
     tenant: str
-    service_class: str = Field(alias="class")
+    service_class: str = Field(validation_alias="class", serialization_alias="class")
     workers: list[int]
     model: str | None
     slice: str | None

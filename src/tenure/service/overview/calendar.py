@@ -53,7 +53,7 @@ class Books(NamedTuple):
             **dict(reservation_of(sale.reservation)),
             size=float(sale.gpus),
             in_use=used / CARD if is_open else None,
-            idle=float(max(0, sale.gpus - Fraction(used, CARD))) if is_open else None,
+            idle=max(0, float(sale.gpus - Fraction(used, CARD))) if is_open else None,
             lent=float(self.on_loan.get(name, 0)) if is_open and self.on_loan is not None else None,
             lent_gpu_hours=self.lent_ms.get(name, 0) / HOUR if paid else None,
             earned=to_decimal(self.earned(sale), LINE_DIGITS) if paid else None,
@@ -86,19 +86,23 @@ def draw(books: Books, since: datetime | None, until: datetime | None) -> Calend
 
     sales = [sale for sale in books.sales if shows(sale.reservation.opens, sale.reservation.closes)]
     sales.sort(key=lambda sale: (sale.reservation.opens, sale.reservation.name))
-    maintenance = books.pool and [
-        Maintenance(
-            hosts=list(each.hosts),
-            opens=to_datetime(each.opens),
-            closes=None if each.closes is None else to_datetime(each.closes),
-        )
-        for each in books.pool.maintenance
-        if shows(each.opens, each.closes)
-    ]
+    maintenance = (
+        [
+            Maintenance(
+                hosts=list(each.hosts),
+                opens=to_datetime(each.opens),
+                closes=None if each.closes is None else to_datetime(each.closes),
+            )
+            for each in books.pool.maintenance
+            if shows(each.opens, each.closes)
+        ]
+        if books.pool
+        else None
+    )
     return Calendar(
         **books.stamp,
         currency=books.currency,
-        gpus=books.pool and books.pool.gpus,
+        gpus=books.pool.gpus if books.pool else None,
         reservations=books.bookings(sales[:_MOST]),
         left_out=len(sales[_MOST:]),
         maintenance=maintenance,

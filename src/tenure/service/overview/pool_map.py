@@ -26,7 +26,7 @@ def draw(marks: Marks, only: str | None, with_holders: bool) -> PoolMap:
     counts[GpuState.FREE] = fixed + len(marks.sight.attached) - len(marks.states)
     return PoolMap(
         **marks.sight.stamp,
-        levels=list(max((host.topology for host in site.pool.hosts), key=len, default={})),
+        levels=max([[], *(list(host.topology) for host in site.pool.hosts)], key=len),
         counts={state.name.lower(): counts[state] for state in GpuState},
         hosts=hosts,
         fabrics=fabrics,

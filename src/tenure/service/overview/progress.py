@@ -30,7 +30,9 @@ def look(leader: Leader, name: str) -> Sight:
     job = leader.state.jobs.get(name)
     if not job or not job.grant or job.stage is not Stage.RUNNING:
         return Sight(stamp(leader), leader.driver)
-    return Sight(stamp(leader), leader.driver, (job.spec, job.grant), job.notice and job.notice.stop_at)
+    return Sight(
+        stamp(leader), leader.driver, (job.spec, job.grant), job.notice.stop_at if job.notice else None
+    )
 
 
 def draw(ledger: Ledger, name: str, sight: Sight) -> JobProgress:

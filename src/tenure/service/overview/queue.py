@@ -63,6 +63,6 @@ def waiting(leader: Leader, name: str, *, sees_all: bool) -> Waiting | None:
         submitted=to_datetime(job.submitted),
         deadline=to_datetime(deadline) if deadline < FOREVER else None,
         again=job.run is not None,
-        waits_for=refusal and Refusal(**to_builtins(refusal)),
+        waits_for=Refusal(**to_builtins(refusal)) if refusal else None,
         estimate=None,
     )

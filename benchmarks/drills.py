@@ -25,7 +25,7 @@ from tests.drill import beds
 ROOT = Path(__file__).parent.parent
 OUT = ROOT / "out" / "drills"
 NAMES = {"slurm": "Slurm", "kubernetes": "Kubernetes", "tenure": "Tenure"}
-# With a GraceTime a victim outstays its notice by 5 s or more, and the owner waits twice as long.
+# With a GraceTime a victim outstays its notice by 5 s or more, and the owner waits longer.
 SLURM_NOTICE = {"grace": 0, "kill_wait": 5}
 
 

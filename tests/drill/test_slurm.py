@@ -122,6 +122,13 @@ def test_the_failure_drill_fails_a_node_with_the_operators_command_and_brings_it
 
 
 @thorough
+def test_the_topology_drill_catches_a_switch_count_that_gives_up(cluster, drills):
+    mapping = beds.slurm_mapping(cluster, "--switches=1@00:00:01")
+    found = drills.run("slurm", mapping, terms(within="10s"), [], "--standard", "topology", status=1)
+    assert ("topology", "owner") in [(each["promise"], each["job"]) for each in found["broken"]]
+
+
+@thorough
 def test_a_probe_that_cannot_run_is_no_pass(cluster, drills):
     found = drills.run(
         "slurm", beds.slurm_mapping(cluster, python="python9"), terms(), [guest("a", "1s")], status=1

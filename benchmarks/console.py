@@ -87,9 +87,7 @@ def main(gpus=10_000, jobs=50_000):
             with (page := signed_in(browser, http)).context:
                 loads.append(load_overview(page, http))
         met = "met" if max(loads) <= TARGET_S else "MISSED"
-        print(
-            f"overview: median {median(loads):.2f} s, slowest {max(loads):.2f} s of {LOADS}; {TARGET_S} s {met}"
-        )
+        print(f"overview: median {median(loads):.2f} s, slowest {max(loads):.2f} s; {TARGET_S} s is {met}")
 
         load_overview(page := signed_in(browser, http), http)
         print(f"left open: {watch(page)}")

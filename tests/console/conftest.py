@@ -56,7 +56,7 @@ def terms():
 
 @pytest.fixture
 def api(tmp_path, terms):
-    """A server on which nothing happens but what the test does. Ask for it before `browse`, to outlast that."""
+    """A server where only the test acts. Ask for it before `browse`, so that it outlasts the pages."""
     stack = ExitStack()
     try:
         yield stack.enter_context(api_over(stack.enter_context(serving(tmp_path, terms))))

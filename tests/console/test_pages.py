@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tenure.client import wire
+from tenure.client.wire.observing import Observing
 from tenure.client.wire.overview import Usage, Use
 from tenure.service import jobs
 from tenure.service.calls import RejectedError
@@ -51,7 +52,7 @@ def test_markup_in_a_jobs_name_or_any_other_stays_text(api, browse):
     ):
         expect(turn_to(page, title)).to_contain_text(MARKUP)
         expect(page.locator("img")).to_have_count(0)
-    turn_to(page, "Map").get_by_role("link", name=MARKUP).click()
+    turn_to(page, "Map").locator(".rack li:has(.held) a").click()
     page.get_by_role("region", name="GPUs").get_by_role("link").first.click()
     expect(page.locator("#standing")).to_contain_text("running")
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
@@ -137,6 +138,17 @@ def test_busy_is_compared_only_with_what_was_measured(api, browse):
     page.route("**/usage", lambda route: route.fulfill(body=measured.model_dump_json()))
     expect(page.get_by_role("region", name="Use by tenant", exact=True)).to_contain_text("25% of 4")
     expect(page.get_by_role("main")).to_contain_text("of 4 measured, by DCGM")
+
+
+def test_a_pool_that_is_only_observed_says_so_and_what_is_left_out(api, browse):
+    left_out = [{"reason": "its namespace names no tenant", "pods": 3, "example": "lab/train-0"}]
+    observing = Observing.model_validate({"scheduler": "kueue", "behind_s": 0, "left_out": left_out})
+    observed = api.client("operator").get("/v1/overview").json() | {"observing": observing.model_dump()}
+    page = browse(api.url, api.token("operator").secret)
+    page.route("**/overview", lambda route: route.fulfill(json=observed))
+    expect(page.locator("main .callout")).to_contain_text(
+        re.compile("only observes.*kueue.*3 pods.*lab/train-0")
+    )
 
 
 def test_output_is_shown_as_a_terminal_would_leave_it_for_each_worker(api, browse):

@@ -93,6 +93,7 @@ def test_a_submission_whose_answer_was_lost_is_made_only_once(api, browse):
     page.route("**/jobs", lose, times=1)
     press(main, "Submit the job")
     expect(main.get_by_role("alert")).to_contain_text("It is safe to try again")
+    expect(page.locator("#connection")).to_contain_text("Live")
     press(main, "Submit the job")
     expect(main.locator("#standing")).to_be_visible()
     assert len(Desk(api.service).jobs("b", (), None, 10).items) == 1

@@ -32,7 +32,9 @@ class _Habit(NamedTuple):
 
 
 _HABITS: Final = (
-    _Habit("interns", "sweep", "burst", gpus=8, seconds=45, every=2, first=0, most=3),
+    _Habit(
+        "interns", "sweep", "burst", gpus=8, seconds=45, every=2, first=0, most=3, needs={"model": "H100"}
+    ),
     _Habit("interns", "report", "reviewed", gpus=2, seconds=5, every=60, first=0),
     _Habit("speech", "tune", "reserved", gpus=4, seconds=20, every=15, first=3, most=2),
     _Habit("vision", "pretrain", "reserved", gpus=8, seconds=20, every=60, first=10, needs={"workers": 2}),

@@ -22,6 +22,8 @@ async function listen(signal) {
   // A browser has only six connections to a server, so a tab that is out of sight gives its own up.
   document.addEventListener("visibilitychange", end, { signal: ending.signal });
   signal.addEventListener("abort", end, { signal: ending.signal });
+  // Views wait out an outage, so it falls to `followEvents` to find when one is over.
+  outage.watch(end, ending.signal);
   try {
     const response = await request(`${scope()}/events/stream?new=true`, { signal: ending.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();

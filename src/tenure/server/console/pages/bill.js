@@ -45,7 +45,7 @@ function whereTimeWent({ lines }) {
     return row(
       kind,
       cell("", KINDS[kind], small(MEANINGS[kind])),
-      cell("", bar([[kind, spent]], whole)),
+      cell("pictured", bar([[kind, spent]], whole)),
       cell("num", percent(spent / whole)),
       cell("num", hours(spent)),
     );

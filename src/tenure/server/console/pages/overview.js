@@ -27,6 +27,19 @@ function headline({ at_risk_count: many }) {
   return h("h1", {}, verdict("bad", `${counted(many, "promise")} ${many === 1 ? "is" : "are"} at risk.`, "!"));
 }
 
+function onlyObserving({ observing }) {
+  if (!observing) return null;
+  const leftOut = ({ reason, pods, example }) =>
+    h("li", {}, `${counted(pods, "pod")} left out, such as ${example}: ${reason}`);
+  return h(
+    "div",
+    { class: "callout" },
+    h("b", {}, "Tenure only observes this pool. "),
+    `The scheduler is ${observing.scheduler}, so a promise shows as at risk only once it is late.`,
+    observing.left_out.length > 0 && h("ul", {}, observing.left_out.map(leftOut)),
+  );
+}
+
 function risks({ at_risk: listed, at_risk_count: many }, paged) {
   const riskRow = ({ tenant, job, reservation, cause }) => {
     const owed = job ? jobLink(tenant, job) : h("a", { href: href("calendar") }, `${tenant}/${reservation}`);
@@ -97,6 +110,7 @@ export function overviewPage() {
   const paged = slices(8, () => view.redraw());
   const view = live(loadAttention, (all) => [
     headline(all.overview),
+    onlyObserving(all.overview),
     risks(all.overview, paged),
     figures(all.overview),
     section("Waiting for a person", duties(all)),

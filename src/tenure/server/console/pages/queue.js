@@ -36,7 +36,7 @@ export function queueTable(queue, { estimates }) {
     row(
       `${job.tenant}/${job.name}`,
       cell("given", jobLink(job.tenant, job.name), small(`${job.class}, ${size(job)}`, job.model && `, ${job.model}`)),
-      cell("", job.waits_for ? refusal(job.waits_for) : "It is about to start."),
+      cell("", job.waits_for ? refusal(job.waits_for) : h("span", { class: "muted" }, "No reason is known.")),
       cell("num", lasting(job.submitted), job.again && small("has run")),
       cell("nowrap", deadline(job.deadline)),
       estimates && cell("nowrap", estimate(job.estimate, queue)),

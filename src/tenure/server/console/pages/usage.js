@@ -31,7 +31,7 @@ function useTable(uses, names, most) {
       `${use.tenant} ${use.model}`,
       names.map((name) => cell("", use[name.toLowerCase()])),
       cell(
-        "",
+        "pictured",
         bar(
           [
             ["useful", busy],
@@ -66,7 +66,7 @@ function reservationsTable(bookings, currency) {
       `${tenant}/${name} ${from}`,
       cell("given", !me().tenant && muted(`${tenant}/`), name),
       cell(
-        "",
+        "pictured",
         inUse === null
           ? muted("closed")
           : bar(
@@ -104,7 +104,7 @@ function fairnessTable(shares) {
       tenant,
       cell("", tenant, small(`weight ${weight}`)),
       cell(
-        "",
+        "pictured",
         h(
           "span",
           { class: "gauge" },

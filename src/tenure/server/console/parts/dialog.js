@@ -23,7 +23,7 @@ export function ask({ title, submit, run }, ...content) {
   document.body.append(dialog);
   dialog.showModal();
   // A second press of Enter must not confirm what has not been read.
-  (dialog.querySelector("input, select, textarea") ?? back).focus();
+  (dialog.querySelector("input") ?? back).focus();
 }
 
 export const action = (words, click, kind = "") => h("button", { type: "button", class: kind, click }, words);

@@ -28,22 +28,38 @@ export function itemName({ category, kind, corrects }) {
 
 /** `groups` are lists of like lines, each shown as one. `explain` gives the small print, and `sum` is the foot. */
 export function itemsTable(groups, currency, explain, sum) {
-  const columns = { Item: "wide", Class: "", "GPU-hours": "num", Rate: "num", [`Amount, ${currency}`]: "num" };
+  const columns = {
+    Item: "wide",
+    Class: "minor",
+    "GPU-hours": "num minor",
+    Rate: "num minor",
+    [`Amount, ${currency}`]: "num",
+  };
   const itemRow = (lines, index) => {
     const [first] = lines;
     const timed = first.category !== "adjustment";
     return row(
       index,
       cell("", itemName(first), small(explain(first))),
-      cell("", first.class),
-      cell("num", timed && hours(hoursOf(lines))),
-      cell("num", timed && money(first.rate, currency, { exact: true })),
+      cell("minor", first.class),
+      cell("num minor", timed && hours(hoursOf(lines))),
+      cell("num minor", timed && money(first.rate, currency, { exact: true })),
       cell("num", money(amountOf(lines), currency)),
     );
   };
   const made = table("Invoice lines", columns, groups.map(itemRow));
   made.firstChild.append(
-    h("tfoot", {}, h("tr", {}, h("th", { scope: "row", colspan: 4 }, "Total"), cell("num", money(sum, currency)))),
+    h(
+      "tfoot",
+      {},
+      h(
+        "tr",
+        {},
+        h("th", { scope: "row" }, "Total"),
+        h("td", { class: "minor", colspan: 3 }),
+        cell("num", money(sum, currency)),
+      ),
+    ),
   );
   return made;
 }

@@ -6,7 +6,7 @@ import { KINDS } from "../../parts/lines.js";
 import { instant, lasting, some, when } from "../../parts/spelling.js";
 
 const TONES = { kept: "good", broken: "bad", not_evidenced: "unknown", not_promised: "none" };
-const COLUMNS = { Started: "", Where: "", "Its time": "pictured", Ended: "", Promises: "" };
+const COLUMNS = { Started: "", Where: "", "Its time": "wide", Ended: "", Promises: "" };
 
 function runRow(run) {
   const spans = run.spans.map(({ kind, start, end }) => [kind, instant(end) - instant(start)]);

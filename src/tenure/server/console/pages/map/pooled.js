@@ -35,7 +35,7 @@ export function pooledTable(gpus) {
   const gpuRow = (gpu) =>
     row(
       gpu.name,
-      cell("", gpu.name, small(`${gpu.model}, on ${gpu.fabric}`)),
+      cell("nowrap", gpu.name, small(`${gpu.model}, on ${gpu.fabric}`)),
       cell("", gpuState(gpu.state)),
       cell("", holderOf(gpu)),
       cell("", gpu.allocated ? hostLink(gpu.allocated) : muted("no host")),

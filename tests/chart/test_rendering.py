@@ -43,6 +43,7 @@ def test_an_observer_can_change_nothing_and_only_a_fabric_needs_to_change_nodes(
         ({"database": {}}, "needs one database"),
         ({"database": {"secret": "s", "trial": {"enabled": True}}}, "needs one database"),
         ({"observe": True, "fabrics": EVERYTHING["fabrics"]}, "cannot have fabrics"),
+        ({"observe": True, "agent": {"enabled": True}}, "cannot have agents"),
         ({"tls": {"source": "secret"}}, "tls.secret must name one"),
         ({"tls": {"source": "secret", "secret": "absent"}}, "no ca.crt was found"),
         ({"monitoring": {"serviceMonitor": True}}, "auditor's token"),

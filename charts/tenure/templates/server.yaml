@@ -4,6 +4,9 @@
 {{- if and .Values.observe .Values.fabrics }}
 {{- fail "observe changes nothing, so it cannot have fabrics" }}
 {{- end }}
+{{- if and .Values.observe .Values.agent.enabled }}
+{{- fail "observe changes nothing, so it cannot have agents" }}
+{{- end }}
 {{- if not .Values.signingKey.secret }}
 apiVersion: v1
 kind: Secret

@@ -17,8 +17,8 @@ from tenure.service.observer import kueue
 from tenure.service.observer.kueue import Kueue, Queued
 from tenure.service.observer.lives import Life, Lives
 
-_MOST_PODS: Final = 100_000
-"""Kubernetes' own bound on an Indexed Job. A template can ask for two thousand million."""
+_MOST_PODS: Final = 10_000
+"""That are counted from one template, which can ask for two thousand million."""
 
 
 class Gangs:
@@ -93,9 +93,9 @@ class Gangs:
 
     def size(self, workload: Workload, pod: Pod) -> int | None:
         """How many pods start together. None if that is not stated properly."""
-        if job := batch_job(self._view, workload):
-            # After an outage, the Job has counted successes that are yet to be recorded.
-            ahead = sum(each.succeeded for each in self.of(workload))
+        job = batch_job(self._view, workload)
+        # After an outage, a Job has counted successes that are yet to be recorded.
+        if job and (ahead := sum(each.succeeded for each in self.of(workload))):
             succeeded = max(0, job.status.succeeded - ahead)
             left = job.spec.parallelism if job.spec.completions is None else job.spec.completions
             return max(1, min(job.spec.parallelism, left - succeeded))

@@ -26,10 +26,12 @@ from tenure.service.amendments import examine
 from tenure.service.calls import RejectedError
 from tenure.service.cluster.following import Following
 from tenure.service.cluster.limits import Limits
+from tenure.service.cluster.submission import Submissions
 from tenure.service.leader import Leader
 from tenure.service.observer.books import Books
 from tenure.service.observer.driver import ObservingDriver
 from tenure.service.observer.recorder import Recorder
+from tenure.service.observer.specs import Specs
 from tenure.service.rails.warden import Warden
 
 _RENEWING_S: Final = 1.0
@@ -51,7 +53,8 @@ class Observer(Leader):
         self._books = Books(journal, self._cadence)
         self._books.commands += [m.Judge(n) for n, job in state.jobs.items() if job.stage is Stage.FINISHED]
         self._following, self._limits = Following(self, driver.cluster), Limits(self, driver)
-        self._recorder = Recorder(journal, self._books, driver, self._following)
+        specs = Specs(driver.cluster, journal, Submissions(self, driver.cluster, self._following))
+        self._recorder = Recorder(journal, self._books, driver, self._following, specs)
         self._following.changed |= {each.metadata.name for each in driver.cluster.view.nodes}
         self._revision, self._heard_from = -1, 0.0
         self._seats: tuple[int, dict[str, dict[str, tuple[str, ...]]]] = -1, {}

@@ -28,11 +28,13 @@ _log = logging.getLogger(__name__)
 
 
 class Recorder:
-    def __init__(self, journal: Journal, books: Books, driver: ObservingDriver, following: Following) -> None:
+    def __init__(
+        self, journal: Journal, books: Books, driver: ObservingDriver, following: Following, specs: Specs
+    ) -> None:
         self._journal, self._books, self._driver, self._following = journal, books, driver, following
         self._view, self._state = driver.cluster.view, journal.records.state
         self._gangs = Gangs(self._view, driver.kueue, self._state)
-        self._specs = Specs(driver.cluster, journal, following)
+        self._specs = specs
         self._jobs: dict[Workload, str] = {}
         """Those that wait or run."""
         self._runs: dict[Workload, Run] = {}
@@ -72,7 +74,9 @@ class Recorder:
 
     def stir(self, hosts: Iterable[str]) -> None:
         """These have gone down, come up or joined the pool."""
-        lives = (self._gangs.lives.by_uid.get(uid) for host in hosts for uid in self._view.on_host[host])
+        lives = (
+            self._gangs.lives.by_uid.get(uid) for host in hosts for uid in self._view.on_host.get(host, ())
+        )
         self._gangs.changed |= {each.workload: None for each in lives if each and each.workload}
 
     def catch_up(self, now: Instant) -> None:
@@ -93,7 +97,7 @@ class Recorder:
         for at in sorted(moments):
             self._books.reach(at)
             # Ends come first, to make room in reservations. A run may also begin and end in one instant.
-            for step in (self._look_at_run, self._submit, self._start, self._look_at_run, self._tidy):
+            for step in (self._look_at_run, self._join, self._start, self._look_at_run, self._tidy):
                 for workload in moments[at]:
                     step(workload)
         self._arrivals.clear()
@@ -118,8 +122,18 @@ class Recorder:
         lives = (each for each in lives if now < each.leaves or self._is_usable(each.pod.host))
         return sorted(lives, key=lambda each: (each.bound, rank(each.pod)))
 
+    def _join(self, workload: Workload) -> None:
+        """After an interruption, it is back in line once it has its pods, or stands in Kueue's queue."""
+        if workload not in self._jobs:
+            self._submit(workload)
+        elif self._state.jobs[name := self._jobs[workload]].held:
+            present = self._present(workload)
+            whole = present and len(present) >= (self._gangs.size(workload, present[0].pod) or FOREVER)
+            if whole or self._gangs.awaits_admission(workload):
+                self._books.record(e.JobReleased(self._state.now, name))
+
     def _submit(self, workload: Workload) -> None:
-        if workload in self._jobs or not (tenant := self._view.tenant_of(workload.namespace)):
+        if not (tenant := self._view.tenant_of(workload.namespace)):
             return
         try:
             if not (pods := self._pods_to_submit(workload)):
@@ -194,9 +208,9 @@ class Recorder:
             self._driver.recorded.discard(life.pod.uid)
             if life.leaves <= state.now:
                 gangs.spend(life)
+        gangs.changed[workload] = None  # It may stand in Kueue's queue again.
         if run.job.stage is not Stage.WAITING:
             del self._jobs[workload]
-            gangs.changed[workload] = None  # It may stand in Kueue's queue again.
         elif workload.kind == "group":
             self._await_return(workload)
 

@@ -115,9 +115,9 @@ class Run:
             killed = first and endings.exit_code(first.pod) == endings.KILLED
             if killed and job.notice and now == job.notice.stop_at:
                 books.record(e.StopOrdered(now, name, job.notice.cause))
-            books.record(e.RunEnded(now, name, e.Ending.PREEMPTED))
+            books.record(e.RunEnded(now, name, e.Ending.PREEMPTED, held=True))
         elif why.how == "fault":
-            books.hear([m.Exited(name, killed_by="hardware")])
+            books.hear([m.Exited(name, killed_by="hardware", held=True)])
         elif why.how == "failed":
             books.hear([m.Exited(name, "failed", code=first and endings.exit_code(first.pod))])
         elif why.how == "cancelled":

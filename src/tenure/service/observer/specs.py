@@ -12,11 +12,11 @@ from tenure.drivers.kubernetes import hosts, names
 from tenure.drivers.kubernetes.claims import UngovernableError
 from tenure.drivers.kubernetes.cluster import Cluster
 from tenure.drivers.kubernetes.objects import Affinity, Pod, PodClaim
-from tenure.drivers.kubernetes.translation import Translator, plain_job
+from tenure.drivers.kubernetes.translation import plain_job
 from tenure.drivers.protocol import Workload
 from tenure.model.job import Job
 from tenure.service.calls import RejectedError
-from tenure.service.cluster.following import Following
+from tenure.service.cluster.submission import Submissions
 from tenure.service.journal import Journal
 from tenure.service.names import qualified
 from tenure.service.requests import check_admissible
@@ -45,10 +45,9 @@ def readable(pod: Pod) -> Pod:
 
 
 class Specs:
-    def __init__(self, cluster: Cluster, journal: Journal, following: Following) -> None:
-        self._cluster, self._view, self._following = cluster, cluster.view, following
+    def __init__(self, cluster: Cluster, journal: Journal, submissions: Submissions) -> None:
+        self._cluster, self._view, self._submissions = cluster, cluster.view, submissions
         self._ledger, self._records = journal.ledger, journal.records
-        self._translator: tuple[tuple[int, int], Translator] | None = None
 
     def has_been_a_job(self, pod: Workload) -> bool:
         return (
@@ -85,15 +84,12 @@ class Specs:
             raise UngovernableError(f"neither it nor its namespace has the label {names.CLASS}")
         return classes[0]
 
-    def _placed_as_asked(self, job: Job, pods: Sequence[Pod]) -> Job:
-        view, state, conventions = self._view, self._records.state, self._cluster.conventions
-        if not self._translator or self._translator[0] != (state.revision, self._following.generation):
-            translator = Translator(view, conventions, state.site)
-            self._translator = (state.revision, self._following.generation), translator
+    def _placed_as_asked(self, job: Job, pods: list[Pod]) -> Job:
+        view, conventions = self._view, self._cluster.conventions
         # A job has one set of needs. Where its pods differ, no host could be held to all of theirs.
         if any(_wishes(each) != _wishes(pods[0]) for each in pods):
             pods = [replace(x, spec=replace(x.spec, node_selector={}, affinity=Affinity())) for x in pods]
-        job = self._translator[1].placed_as_asked(job, pods)
+        job = self._submissions.placed_as_asked(job, pods)
         # A taint that came after a pod was bound says nothing against its placement.
         nodes = filter(None, (view.nodes.get(each.spec.node_name) for each in pods))
         found = {str(taint) for node in nodes for taint in hosts.lasting_taints(node, conventions)}

@@ -82,15 +82,15 @@ def test_a_grace_period_shorter_than_the_notice_is_measured_and_its_work_is_lost
 
 @thorough
 def test_a_pod_that_vanishes_leaves_its_notice_unknown_and_a_cancelled_job_is_not_run_again(plane, drills):
-    text = terms() + "actions: [{kind: cancel, at: 12s, job: train}]\n"
+    text = terms() + "actions: [{kind: cancel, at: 20s, job: train}]\n"
     process = drills.start(
         "kubernetes", beds.kubernetes_mapping(plane), text, [guest("train", "10m")], "--json"
     )
     assert wait_for(lambda: drills.heard("start"), 120)
     pods = "/api/v1/namespaces/guest/pods"
-    plane.admin.delete(
-        f"{pods}/{plane.get(pods)['items'][0]['metadata']['name']}", params={"gracePeriodSeconds": 0}
-    )
+    pod = f"{pods}/{plane.get(pods)['items'][0]['metadata']['name']}"
+    plane.patch(pod, {"metadata": {"finalizers": None}})
+    plane.admin.delete(pod, params={"gracePeriodSeconds": 0})
     assert process.wait(120) == 0
     found = drills.printed()
     assert [run["ended"] for run in found["jobs"][0]["runs"]] == ["preempted", "cancelled"]

@@ -49,11 +49,11 @@ def test_tenure_keeps_its_terms_and_the_probe_agrees(mapping, drills):
 
 def test_trials_follow_one_another_and_count_together(mapping, drills):
     jobs = [
-        guest("bad", "0.2s", more="result: rejected"),
-        guest("dies", "0.2s", more="result: failed"),
+        guest("bad", "1m", more="result: rejected"),
+        guest("dies", "1m", more="result: failed"),
         owner("o", "0s"),
     ]
-    found = drills.run("tenure", mapping, terms(), jobs, "--repeat", "2", status=0)
+    found = drills.run("tenure", mapping, terms(), jobs, "--repeat", "2", "--time-scale", "1/300", status=0)
     states = {name: job["state"] for name, job in found["jobs"].items()}
     once = {"bad": "rejected", "dies": "failed", "o": "accepted"}
     assert states == once | {f"{name}#2": state for name, state in once.items()}

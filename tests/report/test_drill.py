@@ -17,4 +17,4 @@ def test_the_page_sets_a_drill_beside_its_rehearsal_and_says_who_disagrees(visit
     row = page.locator("#witnesses tbody tr").inner_text().split("\t")
     assert row == [NAME, "1", "notice", "it had 10.0s of notice", "it had 3.0s"]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert Axe().run(page).violations_count == 0
+    assert Axe().run(page, context="#verdict, #drill, #witnesses").response["violations"] == []

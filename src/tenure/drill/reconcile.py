@@ -218,10 +218,12 @@ class Reconciler:
             return
         at, length = self._when(heard), self._records[-1].at - heard.at
         if given is not None and claimed is not None:
-            if length + self._course.began.resolution + LAG < claimed:
+            near = self._course.began.resolution + LAG
+            if length + near < claimed:
                 self._differ("notice", f"it had {tenths(claimed)} of notice", f"it had {tenths(length)}")
             else:
-                at, length = (given if abs(at - given) <= self._tolerance else at), max(length, claimed)
+                at = given if abs(at - given) <= self._tolerance else at
+                length = claimed if length <= claimed + near else length
         at = max(at, run.start)
         run.notice, run.stopped, run.end = (at, at + length), at + length, max(end, at + length)
 

@@ -1,5 +1,6 @@
 """A drill beside the rehearsal of the same scenario, and its plan, for a page or a terminal."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Final
@@ -47,7 +48,9 @@ class Beside(Struct, frozen=True, kw_only=True):
     def job_rows(self) -> list[tuple[str, str, str, str, str]]:
         rehearsed = {job.spec.name: [job] for job in self.rehearsal.jobs}
         sides = ((name, rehearsed.get(name, []), drilled) for name, drilled in self.jobs.items())
-        return [(name, _waits(one), _waits(many), _fates(one), _fates(many)) for name, one, many in sides]
+        return [
+            (name, _waits(one), _waits(many), _states(many), _aside(one, many)) for name, one, many in sides
+        ]
 
 
 def seconds(length: Duration | Fraction) -> str:
@@ -89,15 +92,21 @@ def _waits(jobs: Sequence[JobRecord]) -> str:
     return " to ".join(dict.fromkeys((seconds(waits[0]), seconds(waits[-1]))))
 
 
-def _fates(jobs: Sequence[JobRecord]) -> str:
-    def fate(job: JobRecord) -> str:
-        ends = dict.fromkeys(run.ended for run in job.runs if run.ended in ("preempted", "fault"))
-        return ", then ".join([*("faulted" if each == "fault" else "preempted" for each in ends), job.state])
+def _states(jobs: Sequence[JobRecord]) -> str:
+    states = Counter(job.state for job in jobs)
+    if len(states) < 2:
+        return next(iter(states), "not submitted")
+    return ", ".join(f"{state} in {trials}" for state, trials in states.items())
 
-    fates = [fate(job) for job in jobs]
-    if len(set(fates)) < 2:
-        return fates[0] if fates else "not submitted"
-    return "; ".join(f"{each} ({fates.count(each)} of {len(fates)})" for each in dict.fromkeys(fates))
+
+def _aside(rehearsed: Sequence[JobRecord], drilled: Sequence[JobRecord]) -> str:
+    said = []
+    for ending, word in (("preempted", "preempted"), ("fault", "faulted")):
+        if trials := sum(any(run.ended == ending for run in job.runs) for job in drilled):
+            said.append(f"{word} in {trials} of {len(drilled)} trials" if len(drilled) > 1 else word)
+    if _states(rehearsed) != _states(drilled):
+        said.append(f"{_states(rehearsed)} in the rehearsal")
+    return "; ".join(said)
 
 
 def print_drill(statement: Statement, beside: Beside, notes: Sequence[str]) -> None:

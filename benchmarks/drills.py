@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from fractions import Fraction
 from pathlib import Path
 
 from tenure.evidence.packet import Packet
@@ -65,7 +66,7 @@ def column(name, trials):
         "The owner's wait, mean": seconds(sum(waits) // len(waits)),
         "The owner's wait, longest": seconds(max(waits)),
         "Mean completion, all jobs": seconds(score.mean_completion),
-        "GPU-seconds lost, a trial": words.number(score.gpu_ms[Kind.LOST] // 1000 // trials),
+        "GPU-seconds lost, a trial": words.number(Fraction(score.gpu_ms[Kind.LOST], 1000 * trials)),
         "Results accepted": f"{score.accepted} of {score.jobs}",
         "Cost per accepted result, USD": scorecard.cost_per_accepted(score),
     }

@@ -139,7 +139,7 @@ def test_a_models_proposal_runs_once_a_person_approves_it(sign_in_as):
     page = sign_in_as("second")
     main = turn_to(page, "Proposals")
     expect(main.locator(".case")).to_contain_text(
-        re.compile("costs at most 1.20.*echo evaluating.*own words")
+        re.compile("costs at most 0.87.*echo evaluating.*own words")
     )
     main.get_by_text("1 call refused").click()
     expect(main.get_by_role("region", name="Refusals of model:planner")).to_contain_text("gpus")

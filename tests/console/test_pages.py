@@ -124,7 +124,7 @@ def test_a_closed_period_keeps_its_bill_and_a_correction_is_explained(api, brows
         re.compile("cooling.*-1,234.50")
     )
     main.get_by_label("Period").select_option("1")
-    expect(main.locator("tfoot td")).to_have_text(f"{desk.invoice('a', 1).total:,}")
+    expect(main.locator("tfoot .num")).to_have_text(f"{desk.invoice('a', 1).total:,}")
     expect(main).not_to_contain_text("Correction")
 
 

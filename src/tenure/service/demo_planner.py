@@ -15,10 +15,9 @@ TENANT: Final = "interns"
 RAILS: Final = wire.Rails(
     actions=["read_jobs", "quote", "submit"],
     tenants=[TENANT],
-    classes=["burst", "reviewed"],
+    classes=["burst"],
     gpus=8,
     spend=Decimal(50),
-    preemptions=100,
 )
 
 
@@ -53,8 +52,9 @@ class Planner:
 
 def _evaluation(**size: int) -> wire.ProposalRequest:
     command = ["sh", "-c", "echo evaluating; sleep 20; echo accuracy 0.91"]
-    asked = {"name": f"evaluate-{token_hex(2)}", "class": "reviewed", "limit": "10m", "command": command}
-    job = wire.Submission.model_validate({**asked, **size})
+    # It preempts and moves nothing, so its prediction still holds whenever a person gets to it.
+    needs = {"class": "burst", "model": "H100", "limit": "10m", **size}
+    job = wire.Submission.model_validate({"name": f"evaluate-{token_hex(2)}", "command": command, **needs})
     return wire.ProposalRequest(
         reason="The sweep has a new best checkpoint, which is not evaluated.", submit=job
     )

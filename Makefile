@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql,agent,mcp]'
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql,agent,mcp]'
 KUBERNETES_TESTS := tests/kubernetes tests/chart
 CONSOLE_TESTS := tests/console tests/mcp
 DRILL_TESTS := tests/drill/test_slurm.py tests/drill/test_kubernetes.py
 
+# Tests start the server many times, and compiling it would take longer than the rest of each start.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install serve demo demo-fabric soak bench bench-kubernetes compare-providers compare-pooling drills lint lock
-.PHONY: test test-all test-console test-kubelet test-kubernetes
+.PHONY: test test-all test-console test-drills test-kubelet test-kubernetes
 
 install: .venv/installed
 
@@ -69,6 +72,9 @@ test-kubelet: .venv/installed-dev
 
 test-console: .venv/installed-dev
 	$(BIN)/pytest -n auto $(CONSOLE_TESTS)
+
+test-drills: .venv/installed-dev
+	TENURE_ALL_DRILLS=1 $(BIN)/pytest tests/drill
 
 drills: .venv/installed-dev
 	$(BIN)/python benchmarks/drills.py

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from tenure.client import wire
 from tenure.drivers.fabric import FabricDriver
-from tenure.drivers.protocol import Driver, Launch
+from tenure.drivers.protocol import Driver
 from tenure.evidence.keys import public_pem
 from tenure.formats.terms import parse_terms
 from tenure.ledger import Ledger
@@ -35,6 +35,7 @@ from tenure.service.leader import Leader
 from tenure.service.loop import Loop
 from tenure.service.names import fresh, qualified
 from tenure.service.periods import Cadence
+from tenure.service.rails.launches import launch_of
 from tenure.service.snapshots import Snapshots, twin
 
 _ORDERS_EVERY_S = 2
@@ -123,12 +124,7 @@ class Service:
 
     async def submit(self, who: Caller, tenant: str, asked: wire.Submission) -> wire.JobSummary:
         job = requests.job_of(tenant, qualified(tenant, asked.name or fresh("job")), asked)
-        launch = Launch(
-            command=tuple(asked.command),
-            env=asked.env,
-            directory=asked.directory,
-            notice_signal=asked.notice_signal,
-        )
+        launch = launch_of(asked)
         self.size(tenant)
         return await self.change(
             who, wire.JobSummary, lambda leader: jobs.submit(leader, job, launch), job.name

@@ -125,7 +125,7 @@ def test_two_operators_resolve_an_unknown_effect(sign_in_as):
     assert barriers(second) == []
     confirm(first, "Replace…", "Propose it", {"What was done": f"Restarted the Director {MARKUP}"})
     press(second, "Approve it")
-    expect(second.get_by_role("dialog")).to_contain_text("The proposal has changed since you opened this")
+    expect(second.get_by_role("dialog")).to_contain_text("nother fence has been proposed since")
     press(second, "Go back")
     expect(second.get_by_role("main")).to_contain_text(MARKUP)
     confirm(second, "Approve…", "Approve it")

@@ -82,6 +82,15 @@ def test_reply_lost_effect_not_applied(effect):
     assert (out.why("j"), out.why("local"), out.score.held_gpu_ms) == ("unknown_effect", "unknown_effect", 0)
 
 
+def test_an_unknown_is_not_blamed_for_a_job_that_its_fabric_could_never_hold():
+    site = fabric()
+    site["hosts"].append("name: big, gpus: 8, model: H100")
+    jobs = f"{MOVE} \n first b fixed gpus: 8, runtime: 2h \n second b fixed gpus: 8, at: 1h"
+    out = play(jobs, faults="kind: reply_lost, effect: attach, applied: false", **site)
+    waits = [each for each in out.stream if isinstance(each, e.JobWaiting) and each.job == "second"]
+    assert [each.refusal.reason for each in waits] == ["capacity"]
+
+
 def test_an_unknown_stops_moves_on_its_fabric_and_nothing_else():
     out = play(
         f"{MOVE} \n moves b high gpus: 1, at: 20m, require: {{at: h2}} \n stays c fixed gpus: 1, at: 21m",

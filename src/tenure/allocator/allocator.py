@@ -267,7 +267,12 @@ class Allocator:
         return [hold.ticket.job.name for hold in holds if hold.phase is Phase.RUNNING]
 
     def eligible_hosts(self, ticket: Ticket) -> list[str]:
-        return [bin.name for hosts in ticket.want.hosts.values() for bin in self.capacity.members(hosts)]
+        """Those that could hold a worker of it."""
+        smallest = ticket.want.workers[-1]
+        bins = (
+            (kind, bin) for kind, hosts in ticket.want.hosts.items() for bin in self.capacity.members(hosts)
+        )
+        return [bin.name for kind, bin in bins if self.capacity.most[bin][kind] >= smallest]
 
     def _changed(self, bins: list[Bin]) -> None:
         for bin in bins:

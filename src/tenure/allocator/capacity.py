@@ -70,12 +70,15 @@ class Capacity:
         self.site, self.now, self.handover = site, now, site.pool.handover
         self.journal = Journal()
         self.bins: list[Bin] = []
+        self.most: dict[Bin, dict[str, int]] = {}
+        """The devices that each host could hold, by kind."""
         most: dict[str, int] = {}
         self.having: dict[str, HostSet] = defaultdict(int)
         tiers: dict[Decimal, HostSet] = defaultdict(int)
         for index, host in enumerate(site.pool.hosts):
             devices = site.models_at(host)
             self.bins.append(Bin(host.name, index, host, devices))
+            self.most[self.bins[-1]] = devices
             tiers[self.cost_of(self.bins[-1])] |= 1 << index
             for device, gpus in devices.items():
                 most[device] = max(most.get(device, 0), gpus)

@@ -229,8 +229,9 @@ def _announce(
             "  tenure jobs",
             "",
         ]
-    lines.append(f"The console is at {url}/console/." + " To try another role, sign in as:" * bool(others))
+    lines.append(f"The console is at {url}/console/." + " These tokens are for other roles:" * bool(others))
     for each in others:
         role = f"{each.role} of {each.tenant}" if each.tenant else each.role
+        role += ", for `tenure mcp`" * (each.role == "model")
         lines.append(f"  {each.principal} ({role}): {each.secret}")
     click.echo("\n".join(map(printable, lines)))

@@ -6,8 +6,9 @@ from tenure.cli._server import Server, answer, request, server_options
 @click.command("resolve")
 @click.argument("gpu")
 @click.option("--fence", metavar="EVIDENCE", help="Why the call to the fabric can no longer land.")
+@click.option("--approve", metavar="EVIDENCE", help="Approve only if the fence is still this one.")
 @server_options
-def command(server: Server, gpu: str, fence: str | None, as_json: bool) -> None:
+def command(server: Server, gpu: str, fence: str | None, approve: str | None, as_json: bool) -> None:
     """Settle an unknown effect by hand. It takes two operators.
 
     The first gives the fence: the sender is dead or its key revoked, and the Director has restarted or holds
@@ -26,7 +27,7 @@ def command(server: Server, gpu: str, fence: str | None, as_json: bool) -> None:
     if fence is not None and fence.strip() in ("", "EVIDENCE"):
         raise click.BadParameter("say what was done to fence the call", param_hint="--fence")
     client = server.connect()
-    doubt = client.resolve(request(wire.Resolution, gpu=gpu, fence=fence))
+    doubt = client.resolve(request(wire.Resolution, gpu=gpu, fence=fence, approves=approve))
 
     def show() -> None:
         say("Proposed. Nothing changes until a second operator approves." if fence else "Approved.", "")

@@ -200,6 +200,8 @@ def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Doubt:
     now, gpu = leader.state.now, asked.gpu
     if not (doubt := next((each for each in doubts(leader) if each.gpu == gpu), None)):
         raise RejectedError("missing", "not_quarantined", "no such GPU is quarantined")
+    if asked.fence and asked.approves:
+        raise invalid("approves", "one operator gives a fence, and another approves it")
     if asked.fence and asked.fence.strip():
         leader.record(e.ResolutionProposed(now, gpu, by, asked.fence))
         return doubt.model_copy(update={"proposed_by": by, "fence": asked.fence})
@@ -209,5 +211,9 @@ def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Doubt:
         )
     if is_same_person(doubt.proposed_by, by):
         raise RejectedError("forbidden", "needs_a_second", "the approver must be a second person")
+    if asked.approves not in (None, doubt.fence):
+        raise RejectedError(
+            "conflict", "fence_changed", "another fence has been proposed since: read it first"
+        )
     leader.step([Resolve(at=now, gpu=gpu, by=doubt.proposed_by, approver=by, fence=doubt.fence)])
     return doubt.model_copy(update={"proposed_by": None, "resolved": True})

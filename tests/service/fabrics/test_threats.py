@@ -178,7 +178,9 @@ def test_a_gpu_moved_outside_tenure_is_quarantined_until_two_operators_resolve_i
         site.ada.resolve(wire.Resolution(gpu="gpu-a", fence="nobody else is at the Director"))
         with pytest.raises(ClientError, match="second person"):
             site.ada.resolve(wire.Resolution(gpu="gpu-a"))
-        site.bo.resolve(wire.Resolution(gpu="gpu-a"))
+        with pytest.raises(ClientError, match="another fence"):
+            site.bo.resolve(wire.Resolution(gpu="gpu-a", approves="what an earlier proposal said"))
+        site.bo.resolve(wire.Resolution(gpu="gpu-a", approves="nobody else is at the Director"))
         assert wait_for(lambda: [each["host"] for each in site.told("gpu_located")] == ["sealed"])
 
 

@@ -50,6 +50,9 @@ class Resolution(Request):
     fence: Sentence | None = Field(
         default=None, description="Evidence that the call can no longer land. The second operator gives none."
     )
+    approves: Sentence | None = Field(
+        default=None, description="From the second: the fence that they read. If it has changed, 409."
+    )
 
 
 class QualificationRequest(Request):

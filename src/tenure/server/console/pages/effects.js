@@ -51,11 +51,7 @@ function propose(doubt) {
 
 function approve({ gpu, fence, proposed_by: proposer }) {
   async function run() {
-    const latest = (await loadDoubts()).find((each) => each.gpu === gpu);
-    if (latest && (latest.fence !== fence || latest.proposed_by !== proposer)) {
-      throw new Problem(409, "The proposal has changed since you opened this. Go back, and read it again.");
-    }
-    await send("POST", "/v1/resolutions", { gpu });
+    await send("POST", "/v1/resolutions", { gpu, approves: fence });
     return `${gpu} is resolved. It returns to use when both views agree.`;
   }
   ask(

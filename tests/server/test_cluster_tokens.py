@@ -334,3 +334,18 @@ def test_while_the_cluster_cannot_be_asked_only_its_own_tokens_wait(plane, api, 
         assert who(api.client("operator"))[1] == "operator"
     assert "cannot ask the cluster" in caplog.text
     assert wait_for(lambda: age() or browser.get("/v1/whoami").status_code == 200)
+
+
+def test_a_stream_ends_when_its_account_is_given_a_lesser_role(plane, api, cluster):
+    age, namespace = forget_in_time(api, cluster), "team-a"
+    holder(plane, "tenant", namespace, "watcher")
+    client = api.bearing(holder(plane, "auditor", namespace, "watcher", everywhere=True))
+    assert wait_for(lambda: age() or who(client)[1] == "auditor")
+    with client.stream("GET", "/v1/events/stream") as stream:
+        lines = filter(None, stream.iter_lines())
+        assert any(line.startswith("data: ") for line in lines)
+        plane.admin.delete(f"/apis/{RBAC}/v1/clusterrolebindings/auditor-watcher").raise_for_status()
+        assert wait_for(lambda: age() or who(client)[1] == "tenant")
+        submit(api.client("tenant", "b"), "b", name="their-secret")
+        last = next(line for line in lines if "their-secret" in line or line.startswith(": ended"))
+    assert last == ": ended: unauthenticated"

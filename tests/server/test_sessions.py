@@ -1,5 +1,6 @@
 """A browser's cookie, in place of a bearer token."""
 
+import asyncio
 import base64
 import secrets
 import zipfile
@@ -7,7 +8,9 @@ from datetime import datetime, timedelta
 from io import BytesIO
 
 import pytest
+from sqlalchemy import select
 
+from tenure.ledger.schema import SETTINGS
 from tenure.model.time import HOUR, wall_clock
 from tenure.server.sessions import Sessions
 from tests.server.issuer import issuing
@@ -174,3 +177,19 @@ def test_a_host_or_a_model_gets_none(shared):
         reply = client.post("/v1/session")
         assert code(reply)[0] == 403
         assert "set-cookie" not in reply.headers
+
+
+def test_a_sign_out_is_forgotten_once_its_session_has_long_expired(start):
+    ledger = start().service.ledger
+
+    async def sign_out(at):
+        sessions = Sessions(ledger, secure=False, clock=lambda: at)
+        await sessions.end((await sessions.begin("token", at + HOUR))[0])
+
+    def signed_out():
+        keys = (key for (key,) in ledger._read(select(SETTINGS.c.key)))
+        return sum(key.startswith("session-ended/") for key in keys)
+
+    counts = [asyncio.run(sign_out(wall_clock() + hours * HOUR)) or signed_out() for hours in (0, 1, 48)]
+    assert counts == [1, 2, 1]
+    assert ledger.setting("session-key")

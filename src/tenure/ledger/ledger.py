@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Final, Self
 
-from sqlalchemy import Executable, bindparam, func, insert, select, text, tuple_, union_all, update
+from sqlalchemy import Executable, bindparam, delete, func, insert, select, text, tuple_, union_all, update
 
 from tenure.ledger.database import Database
 from tenure.ledger.lease import Lease
@@ -170,6 +170,11 @@ class Ledger:
             if (found := connection.scalar(_SETTING, {"key": key})) is None:
                 connection.execute(insert(SETTINGS), _checked(key=key, value=value))
         return value if found is None else found
+
+    def forget_settings(self, first: str, before: str) -> None:
+        """Those whose keys sort from `first` up to `before`."""
+        with self._database.transaction(alone=True) as connection:
+            connection.execute(delete(SETTINGS).where(SETTINGS.c.key >= first, SETTINGS.c.key < before))
 
     def add_token(self, token: TokenRow) -> None:
         with self._database.transaction(alone=True) as connection:

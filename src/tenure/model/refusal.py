@@ -31,7 +31,7 @@ class Reason(StrEnum):
     UNKNOWN_EFFECT = "unknown_effect"
 
 
-REASONS: Final = {
+REASONS: Final[dict[str, str]] = {
     Reason.CLASS_NOT_ALLOWED: "its tenant may not use this class",
     Reason.NOT_COVERED: "no reservation covers it",
     Reason.NO_ELIGIBLE_HOST: "no host is eligible",
@@ -59,6 +59,12 @@ WITHHELD: Final = "(withheld)"
 """Stands in one tenant's packet for what would tell of the others."""
 
 
+def in_words(reason: str, clause: str, needed: str, found: str) -> str:
+    """A reason of a later release is given by its code."""
+    sides = "" if found == WITHHELD else f" Needed: {needed}. Found: {found} ({clause})."
+    return f"{REASONS.get(reason, reason)}.{sides}"
+
+
 class Refusal(Struct, frozen=True, gc=False):
     """A stable code, the clause behind it, and both sides of the comparison."""
 
@@ -70,6 +76,10 @@ class Refusal(Struct, frozen=True, gc=False):
     @property
     def withheld(self) -> bool:
         return self.found == WITHHELD
+
+    @property
+    def text(self) -> str:
+        return in_words(self.reason, self.clause, self.needed, self.found)
 
     def __str__(self) -> str:
         return f"{self.reason}: needs {self.needed}; found {self.found} ({self.clause})"

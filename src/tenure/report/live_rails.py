@@ -42,6 +42,7 @@ def _launch(job: wire.Submission) -> list[tuple[str, str | None]]:
         ("Command", _exactly(job.command)),
         ("Environment", _exactly([f"{name}={value}" for name, value in job.env.items()])),
         ("Directory", job.directory and _exactly([job.directory])),
+        ("Notice signal", job.notice_signal),
         ("Each worker", ", ".join(sizes)),
     ]
 

@@ -17,7 +17,7 @@ from tenure.model.time import Instant
 from tenure.report.invoice import item
 from tenure.report.lanes import Band, Lanes
 from tenure.report.reading import Reading
-from tenure.report.story import Line, explain, size
+from tenure.report.story import Line, size
 from tenure.report.words import printable, some
 
 _Row = tuple[object, ...]
@@ -140,7 +140,7 @@ class Packer:
             texts[job.state],
             self._time(job.submitted),
             waited,
-            texts[explain(job.reason) if job.reason else None],
+            texts[job.reason.text if job.reason else None],
             [(texts[each.layer], texts[each.reason], texts[some(each.hosts, 40)]) for each in job.excluded],
             [(texts[each.promise], texts[each.cause], texts[each.clause]) for each in job.broken],
             [self._line(line) for line in self._reading.stories.lines.get(spec.name, ())],

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from tenure.model import events as ev
 from tenure.model.job import Job
-from tenure.model.refusal import REASONS, Refusal
 from tenure.model.statement import StageName
 from tenure.model.time import Instant
 from tenure.report.marks import Tone
@@ -63,12 +62,6 @@ def size(job: Job) -> str:
     if len(set(job.workers)) == 1:
         return f"{len(job.workers):,} workers of {count(job.workers[0], unit)}"
     return f"{count(job.gpus, unit)} in {len(job.workers):,} workers"
-
-
-def explain(refusal: Refusal) -> str:
-    if refusal.withheld:
-        return f"{REASONS[refusal.reason]}."
-    return f"{REASONS[refusal.reason]}. Needed: {refusal.needed}. Found: {refusal.found} ({refusal.clause})."
 
 
 def estimate(at: Instant) -> str:
@@ -138,7 +131,7 @@ class Stories:
                 if code := event.exit_code:
                     text += f" Its exit code was {code}." if code > 0 else f" Signal {-code} ended it."
             case ev.JobWaiting():
-                text = f"Waiting: {explain(event.refusal)}"
+                text = f"Waiting: {event.refusal.text}"
                 text += "" if event.estimate is None else f" {estimate(event.estimate)}"
             case ev.NoticeGiven():
                 other = event.claimant
@@ -149,7 +142,7 @@ class Stories:
             case ev.StopOrdered():
                 text = f"Stopped by force: {_CAUSES[event.cause]}."
             case ev.JobRefused():
-                text, tone = f"Refused: {explain(event.refusal)}", Tone.BAD
+                text, tone = f"Refused: {event.refusal.text}", Tone.BAD
             case ev.JobReleased():
                 text = "Released from its hold, and joined the line."
             case ev.JobDropped():

@@ -53,7 +53,11 @@ class Visit:
         """An answer that lasts asks again as it goes."""
         if self.session:
             await self.site.sessions.check(self.session)
-        return await self.site.identify(self.bearer)
+        who = await self.site.identify(self.bearer)
+        # A cluster can give one token another role, or another tenant.
+        if self.who not in (None, who):
+            raise unauthenticated("the token's role or tenant has changed")
+        return who
 
 
 class Gate:

@@ -75,6 +75,7 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.app.state.site.closing = True
         await super().shutdown(sockets)
+        self.app.state.site.views.close()
 
 
 def _within_file_limit(limits: Limits) -> Limits:

@@ -62,8 +62,10 @@ class Sessions:
     async def end(self, session: Session | None) -> str:
         """Gives the Set-Cookie header. A copy of the cookie is of no use afterwards."""
         if session:
-            ended = await asyncio.to_thread(self._ledger.settle, _ENDED + session.id, str(session.expires))
-            self._settings.put(_ENDED + session.id, ended)
+            ended = _ended(session.expires, session.id)
+            self._settings.put(ended, await asyncio.to_thread(self._ledger.settle, ended, "yes"))
+            # Long after they expired, since another server's clock may be behind.
+            await asyncio.to_thread(self._ledger.forget_settings, _ENDED, _ended(self._clock() - LONGEST))
         return self._set_cookie("", 0)
 
     async def presented(self, headers: Mapping[bytes, bytes]) -> Session | None:
@@ -81,7 +83,7 @@ class Sessions:
     async def check(self, session: Session) -> None:
         if session.expires <= self._clock():
             raise unauthenticated("the session has expired: sign in again")
-        ended = _ENDED + session.id
+        ended = _ended(session.expires, session.id)
         if await self._settings.get(ended, lambda: self._ledger.setting(ended)):
             raise unauthenticated("the session was signed out")
 
@@ -94,6 +96,11 @@ class Sessions:
 
     def _set_cookie(self, value: str, seconds: int) -> str:
         return f"{self.cookie_name}={value}; Max-Age={seconds}; {self._attributes}"
+
+
+def _ended(expires: Instant, session: str = "") -> str:
+    """The setting that marks a sign-out. They sort by expiry."""
+    return f"{_ENDED}{expires:015d}/{session}"
 
 
 def check_sender(session: Session, headers: Mapping[bytes, bytes]) -> None:

@@ -19,7 +19,6 @@ from tenure.model.scenario import Scenario
 from tenure.model.time import FOREVER, MINUTE, Duration, Instant, format_instant, or_forever
 from tenure.rehearsal import quote as offline
 from tenure.report.answers_json import quote_document
-from tenure.report.story import explain
 from tenure.service import stored
 from tenure.service.amendments import Trial
 from tenure.service.calls import Caller, RejectedError
@@ -111,7 +110,7 @@ def book(leader: Leader, who: Caller, asked: Reservation) -> None:
             if quote.earliest
             else ""
         )
-        raise RejectedError("conflict", "not_offered", f"it is not offered: {explain(quote.refusal)}{then}")
+        raise RejectedError("conflict", "not_offered", f"it is not offered: {quote.refusal.text}{then}")
     leader.amend(e.TermsApplied(leader.state.now, who.name, reservations=(asked,)))
 
 

@@ -62,7 +62,7 @@ class Records:
 
     def _add(self, event: e.Event, batch: Batch | None) -> None:
         self.whole.record(event)
-        self.rails.apply(event, self._site)
+        self.rails.apply(event, self._site, self.state.jobs)
         self.size += 1
         old = self._site
         for account in self._concerned(event, batch):

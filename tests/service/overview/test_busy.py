@@ -95,3 +95,10 @@ def test_an_agent_counts_while_it_reports(service):
 def test_an_address_that_is_no_url_is_refused():
     with pytest.raises(InputError, match="must be a URL"):
         Dcgm("prometheus:9090")
+
+
+def test_a_server_that_stops_closes_its_connections_to_prometheus(service):
+    with api_over(service, prometheus="http://127.0.0.1:1") as api:
+        client = api.server.app.state.site.views._dcgm._server._client
+        assert not client.is_closed
+    assert client.is_closed

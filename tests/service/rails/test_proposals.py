@@ -6,7 +6,7 @@ import pytest
 
 from tenure import wire
 from tests.servers.process import wait_for
-from tests.service.rails.site import approve, beyond, job, propose, refused, site_in
+from tests.service.rails.site import TERMS, approve, beyond, job, propose, refused, site_in
 
 
 def cancel(model, name):
@@ -231,3 +231,46 @@ def test_packets_verify_and_hold_no_command_and_a_tenants_holds_nothing_of_rails
         with zipfile.ZipFile(packet) as files:
             text = b"".join(files.read(name) for name in files.namelist())
         assert (b"hunter2" in text, b"model:planner" in text) == (False, told)
+
+
+def test_a_command_is_shown_to_those_who_can_approve_it_and_to_no_other_person(tmp_path):
+    (tmp_path / "site.cedar").write_text("""
+        permit (principal == User::"judy", action, resource is Tenant);
+        forbid (principal == User::"ann", action == Action::"approve", resource);
+    """)
+    with site_in(tmp_path, access_rules=tmp_path / "site.cedar") as site:
+        proposal, judy = propose(site.model()), site.person("acceptor", "a", "judy")
+        assert judy.proposal(proposal.id).submit == next(judy.proposals()).submit == proposal.submit
+        for person in (site.ann, site.person("auditor")):
+            assert (person.proposal(proposal.id).submit, next(person.proposals()).submit) == (None, None)
+        assert approve(judy, proposal).state == "underway"
+
+
+def test_the_summary_tells_a_gang_and_a_service_from_one_batch_worker(site):
+    model = site.model()
+    shapes = [{"gpus": 4}, {"gpus": 2, "workers": 2}, {"gpus": 4, "kind": "service"}]
+    assert [propose(model, "x", **each).summary for each in shapes] == [
+        "Submit x for a: 4 GPUs, class spot, limit 10m",
+        "Submit x for a: 4 GPUs, class spot, 2 workers, limit 10m",
+        "Submit x for a: 4 GPUs, class spot, a service, limit 10m",
+    ]
+
+
+def test_the_gpus_that_a_jobs_reruns_take_add_up_against_its_prediction(tmp_path):
+    more = "eager: {<<: *spot, priority: 5}\n    firm:"
+    with site_in(tmp_path, TERMS.replace("firm:", more)) as site:
+        for name in ("one", "two"):
+            site.run(site.bob, name, gpus=4)
+        proposal = propose(site.model(classes=["eager"]), "big", "eager", 8)
+        assert [each.gpus for each in site.ada.proposal(proposal.id).prediction.preempts] == [4, 4]
+        site.bob.cancel("one"), site.bob.cancel("two")
+        site.run(site.bob, "whole", gpus=8)
+        approve(site.ann, proposal)
+        site.until(site.ann, "big", "running")
+        # It has taken its 8. It is preempted in its turn, and would take 4 more when the wall goes.
+        site.run(site.bob, "wall", "urgent", 4, limit="1h")
+        site.bob.cancel("whole")
+        site.run(site.bob, "half", gpus=4, limit="10m")
+        site.bob.cancel("wall")
+        assert site.ended(proposal).cause == "it would now take more GPUs from others than was predicted"
+        assert site.bob.job("half").state == "running"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, computed_field
 
-from tenure.model.refusal import REASONS, WITHHELD
+from tenure.model.refusal import in_words
 
 T = TypeVar("T")
 
@@ -51,9 +51,7 @@ class Refusal(Answer):
     @computed_field(description="The same, as a sentence.")  # type: ignore[prop-decorator]
     @property
     def text(self) -> str:
-        said = next((words for code, words in REASONS.items() if code == self.reason), self.reason)
-        sides = f" Needed: {self.needed}. Found: {self.found} ({self.clause})."
-        return f"{said}.{'' if self.found == WITHHELD else sides}"
+        return in_words(self.reason, self.clause, self.needed, self.found)
 
 
 class Event(Answer):

@@ -60,8 +60,8 @@ class QuotedCost(Answer):
 
 
 class Window(Answer):
-    opens: datetime = Field(alias="from")
-    closes: datetime | None = Field(alias="until")
+    opens: Annotated[datetime, Field(alias="from")]
+    closes: Annotated[datetime | None, Field(alias="until")]
 
 
 class Quote(Answer):

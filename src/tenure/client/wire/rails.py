@@ -131,7 +131,9 @@ class Proposal(Answer):
     subject: str = Field(description="The name of the job, the reservation or the GPU.")
     summary: str
     reason: str = Field(description="The model's own words. Nothing has checked them.")
-    submit: Submission | None = Field(description="With its command: not for auditors, and for 7 days.")
+    submit: Submission | None = Field(
+        description="With its command: for its model and approvers, for 7 days."
+    )
     prediction: Prediction
     digest: str = Field(description="Of the proposal and its prediction. An approval must repeat it.")
     state: ProposalState

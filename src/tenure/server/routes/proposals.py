@@ -79,8 +79,8 @@ async def get_rails(call: Call) -> wire.Model:
 
 
 def _sees_commands(call: Call) -> bool:
-    """Like a log, a command may hold a secret."""
-    return call.who.role in ("operator", "tenant", "model")
+    """Like a log, a command may hold a secret. But nobody should approve what they cannot see."""
+    return call.who.role == "model" or call.site.access.may(call.who, "approve", call.tenant)
 
 
 def _noted(call: Call, proposal: wire.Proposal) -> wire.Proposal:

@@ -24,7 +24,7 @@ from tenure.service.cluster.following import Following
 from tenure.service.cluster.retiring import Retiring
 from tenure.service.cluster.setbacks import Setbacks
 from tenure.service.cluster.submission import Submissions
-from tenure.service.cluster.voice import Voice, reason_in_words
+from tenure.service.cluster.voice import Voice
 from tenure.terms.selectors import keys_in
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Intake:
         match event:
             case e.JobRefused():
                 self._setbacks.add(workload)
-                said = f"Refused as {name}, since {reason_in_words(own_part(event.refusal))}."
+                said = f"Refused as {name}, since {own_part(event.refusal).text}"
                 self._voice.say(
                     workload, "Refused", f"{said} It stays gated, to be tried again.", warning=True
                 )

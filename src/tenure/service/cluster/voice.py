@@ -15,7 +15,6 @@ from tenure.engine.engine import Engine
 from tenure.engine.stages import Stage
 from tenure.engine.state import State
 from tenure.evidence.tenant_events import own_part
-from tenure.model.refusal import REASONS, Refusal
 from tenure.model.time import MINUTE, SECOND, Instant, format_instant
 from tenure.service.forecast import first_starts
 from tenure.service.snapshots import twin
@@ -38,11 +37,6 @@ _FORECAST_SHARE: Final = 0.02
 """Of the time, at most."""
 
 _log = logging.getLogger(__name__)
-
-
-def reason_in_words(refusal: Refusal) -> str:
-    detail = "" if refusal.withheld else f" (it needs {refusal.needed}; found {refusal.found})"
-    return REASONS[refusal.reason] + detail
 
 
 class Voice:
@@ -102,8 +96,8 @@ class Voice:
 
     def _wait_in_words(self, name: str) -> str:
         engine = self._leader.engine
-        why = reason_in_words(own_part(engine.runs.why(engine.allocator.tickets[name])))
-        said = f"It waits as {name}, since {why}."
+        why = own_part(engine.runs.why(engine.allocator.tickets[name]))
+        said = f"It waits as {name}, since {why.text}"
         if name not in self._estimates:
             return said
         if (at := self._estimates[name]) is None:

@@ -55,7 +55,9 @@ def as_it_ended(ledger: Ledger, name: str, spec: Job | None) -> JobRecord | None
         model=model,
         slice=profile,
     )
-    reason = refusal and Refusal(Reason(refusal.reason), refusal.clause, refusal.needed, refusal.found)
+    reason = (
+        Refusal(Reason(refusal.reason), refusal.clause, refusal.needed, refusal.found) if refusal else None
+    )
     broken = [
         msgspec.convert(
             {**dict(each), "job": name, "tenant": job.tenant, "at": to_instant(each.at)}, BrokenPromise

@@ -34,6 +34,10 @@ class Views:
         self._service, self._shared, self._estimates = service, Shared(service), Estimates(service)
         self._dcgm = None if prometheus is None else Dcgm(prometheus)
 
+    def close(self) -> None:
+        if self._dcgm:
+            self._dcgm.close()
+
     async def overview(self) -> wire.Overview:
         return await self._shared.get(None, "overview", lambda meter: meter.read(site.overview))
 

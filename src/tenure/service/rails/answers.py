@@ -90,6 +90,8 @@ def _summary(deed: Deed) -> str:
         size = f"{count(deed.spec.blocks, 'block')} of {count(deed.spec.gpus, unit)}"
         return f"Reserve {_subject(deed)} for {spec.tenant}: {', '.join([size, *needs, window])}"
     if isinstance(deed, Submit):
+        needs += [count(len(deed.spec.workers), "worker")] if len(deed.spec.workers) > 1 else []
+        needs += ["a service"] if deed.spec.kind == "service" else []
         needs += [f"priority {deed.spec.priority}"] if deed.spec.priority else []
         needs += [f"limit {format_duration(deed.spec.limit or 0)}"]
     whose = f"Submit {_subject(deed)} for" if isinstance(deed, Submit) else f"Cancel {_subject(deed)} of"

@@ -145,7 +145,7 @@ def of_authority(model: Model, proposal: Proposal, now: int, *, begun: bool = Fa
         return breach
     if not proposal.approved_by and needs_a_person(model, deed):
         return Breach("approval", "it needs a person's approval, and has none")
-    if not begun and now >= proposal.expires:
+    if proposal.approved_by and not begun and now >= proposal.expires:
         return Breach("approval", f"its approval expired at {format_instant(proposal.expires)}")
     return None
 

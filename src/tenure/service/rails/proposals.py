@@ -50,6 +50,8 @@ def draft(leader: Leader, who: Caller, tenant: str | None, asked: wire.ProposalR
     warden.check(model, asked.kind, checks.of_deed(model.set.rails, deed))
     if isinstance(deed, Submit):
         jobs.check_runnable(leader, deed.spec)
+    elif isinstance(deed, Reserve):
+        leader.heed_labels(deed.spec.require)
     return Draft(deed, trials.prepare(leader.engine, deed), launch)
 
 
@@ -141,6 +143,7 @@ def _objection(leader: Leader, proposal: Proposal, found: Prediction | RejectedE
     if isinstance(made.deed, Move) and leader.records.rails.moves:
         return Breach("fabric", "another approved move is under way")
     if isinstance(made.deed, Reserve):
+        leader.heed_labels(made.deed.spec.require)
         leader.settle_grants()
     # A job is checked again at dispatch. Nothing else is, so its trial is of this very instant.
     if not found or not isinstance(made.deed, Submit):

@@ -1,17 +1,20 @@
 """Models, their proposals and what they have used, as a fold over the ledger."""
 
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from hashlib import sha256
 from typing import Final
 
+from tenure.engine.clerk import INTERRUPTIONS
+from tenure.engine.records import JobState
 from tenure.model import events as e
 from tenure.model.device import share
 from tenure.model.events import rails as r
 from tenure.model.money import cost
-from tenure.model.rails import Move, ProposalState, Reserve, Submit
+from tenure.model.rails import Move, ProposalState, Reserve, Submit, Victim
 from tenure.model.time import FOREVER, Instant, or_forever
 from tenure.service import stored
 from tenure.terms.eligibility import Site
@@ -20,7 +23,6 @@ KEPT: Final = 200
 """Of each model's proposals that have ended. The rest are only in the events."""
 _REFUSALS_KEPT: Final = 20
 _GOES_ON: Final = (e.Ending.PROMOTED, e.Ending.DEMOTED)
-_WAITS_AGAIN: Final = (e.Ending.PREEMPTED, e.Ending.FAULT)
 
 
 @dataclass(slots=True, eq=False)
@@ -32,7 +34,8 @@ class Proposal:
     cause: str | None = None
     approved_by: str | None = None
     ended_by: str | None = None
-    notices: int = 0
+    warned: list[Victim] = field(default_factory=list)
+    """One for each notice that was given for it."""
     submitted: bool = False
     started: bool = False
     rate: Fraction = Fraction(0)
@@ -85,7 +88,7 @@ class Model:
 
 
 def _notices_left(proposal: Proposal) -> int:
-    return max(0, proposal.made.prediction.most_preemptions - proposal.notices)
+    return max(0, proposal.made.prediction.most_preemptions - len(proposal.warned))
 
 
 def _closes(proposal: Proposal) -> Instant:
@@ -105,14 +108,15 @@ class Register:
     def model_of(self, proposal: Proposal) -> Model:
         return self.models[proposal.made.model]
 
-    def apply(self, event: e.Event, site: Site) -> None:
+    def apply(self, event: e.Event, site: Site, jobs: Mapping[str, JobState]) -> None:
         if not self.models and type(event) is not r.RailsSet:
             return
         if self.jobs and (proposal := self.jobs.get(stored.job_of(event) or "")):
             self._follow(proposal, event, site)
         match event:
             case e.NoticeGiven() if event.claimant:
-                self._count_notice(event.claimant, event.cause)
+                gpus = jobs[event.job].spec.gpus if event.job in jobs else 0
+                self._count_notice(event.claimant, event.cause, Victim(event.job, gpus))
             case e.EffectIntended() if not event.job and event.gpu in self.moves:
                 self.moves[event.gpu].effect = event.effect
             case e.EffectSettled() if event.outcome != "applied":
@@ -142,16 +146,16 @@ class Register:
                 self.proposals[event.proposal].ended_by = event.by
                 self._end(self.proposals[event.proposal], event.outcome, event.cause)
 
-    def _count_notice(self, claimant: str, cause: e.Cause) -> None:
+    def _count_notice(self, claimant: str, cause: e.Cause, victim: Victim) -> None:
         """A job and a reservation may have the same name, so the cause tells which is meant."""
         if cause is e.Cause.WINDOW_OPENS:
             for model in (each for each in self.models.values() if claimant in each.reservations):
-                model.reservations[claimant].notices += 1
+                model.reservations[claimant].warned.append(victim)
                 model.notices += 1
         elif proposal := self.jobs.get(claimant):
             model = self.model_of(proposal)
             model.weigh(proposal, -1)
-            proposal.notices += 1
+            proposal.warned.append(victim)
             model.weigh(proposal, 1)
             model.notices += 1
 
@@ -203,7 +207,7 @@ class Register:
                 model.weigh(proposal, -1)
                 proposal.paid = proposal.paid + paid if event.ended in _GOES_ON else Fraction(0)
                 model.weigh(proposal, 1)
-                if event.ended not in _GOES_ON + _WAITS_AGAIN:
+                if event.ended not in _GOES_ON + INTERRUPTIONS:
                     self._job_is_over(event.job, "done", None)
             case e.JobDropped():
                 self._job_is_over(event.job, "done", None)

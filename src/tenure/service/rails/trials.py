@@ -18,7 +18,6 @@ from tenure.model.job import Job
 from tenure.model.rails import Cancel, Deed, Move, Prediction, Reserve, Shift, Submit, Victim
 from tenure.model.refusal import Refusal
 from tenure.model.time import Instant
-from tenure.report.story import explain
 from tenure.service import quotes
 from tenure.service.amendments import Trial
 from tenure.service.calls import RejectedError
@@ -49,7 +48,7 @@ def prepare(engine: Engine, deed: Deed, *, ahead: bool = True) -> Callable[[], P
 
 
 def _not_offered(why: Refusal | str) -> RejectedError:
-    said = why if isinstance(why, str) else explain(own_part(why))
+    said = why if isinstance(why, str) else own_part(why).text
     return RejectedError("conflict", "not_offered", f"it is not offered: {said}")
 
 

@@ -153,13 +153,13 @@ class Warden:
         name = claimant.name
         if not (proposal := self.register.jobs.get(name)) or not isinstance(proposal.made.deed, Submit):
             return True
-        unheard = sum(
-            type(x) is e.NoticeGiven and x.claimant == name for x in self._leader.engine.outbox.events
-        )
-        now = Prediction(
-            preempts=tuple(Victim(each.name, each.gpus) for each in victims),
-            most_preemptions=proposal.notices + unheard + len(victims),
-        )
+        unheard = [
+            self._state.jobs[each.job].spec
+            for each in self._leader.engine.outbox.events
+            if type(each) is e.NoticeGiven and each.claimant == name and each.job in self._state.jobs
+        ]
+        # Its prediction covers all its runs together.
+        now = Prediction(preempts=(*proposal.warned, *(Victim(x.name, x.gpus) for x in unheard + victims)))
         model, job = self.register.model_of(proposal), self._state.jobs[name]
         if breach := checks.of_prediction(proposal.made.prediction, now) or checks.at_dispatch(
             model, proposal, self._state, job

@@ -1,5 +1,6 @@
 import socket
 import time
+from collections import Counter
 from contextlib import closing
 
 import msgspec
@@ -189,3 +190,22 @@ def test_a_pin_under_a_grant_that_a_later_leader_fenced_is_not_sent(cluster):
     cluster.kubelets.exit(b, "first", 0)
     assert running(plane, b, "second")[0]["metadata"]["annotations"]["tenure/grant"] == "3"
     assert [each["reason"] for each in server.events("grant_voided")] == ["a later leader has fenced it"]
+
+
+def test_killed_while_gangs_are_pinned_it_starts_none_twice_and_none_in_part(cluster):
+    plane, b = cluster.plane, cluster.b
+    for number in range(6):
+        add_node(plane, f"n{number}")
+    server = cluster.govern()
+    for number in range(3):
+        for gang in range(2):
+            plane.create(batch_job(b, f"g{number}{gang}", workers=8, gpus=1))
+        assert wait_for(
+            lambda n=number: any(f".g{n}" in each["job"] for each in server.events("grant_issued"))
+        )
+        server.kill(), server.start()
+    assert wait_for(lambda: sum(each.state == "running" for each in server.jobs(b, "")) == 6, 120)
+    live = running(plane, b, "g", 48)
+    marks = Counter(each["metadata"]["annotations"]["tenure/grant"] for each in live)
+    assert sorted(marks.values()) == [8] * 6
+    assert len(server.events("run_started")) == 6

@@ -12,7 +12,8 @@ from tenure.drivers.kubernetes.errands import Errands
 from tenure.drivers.kubernetes.placing import Placing, grant_key, pinned_for, workload_in
 from tenure.drivers.protocol import Order
 
-_WAIT_S: Final = 2.0
+_WITHIN_S: Final = 3.0
+_APART_S: Final = 1.0
 _AFTER_ITS_JOB_S: Final = 120.0
 
 _log = logging.getLogger(__name__)
@@ -24,45 +25,37 @@ class Fence:
         self._void: dict[str, dict[str, Errands]] = {}
         """By job and grant. A pin that no fence reached can land for as long as its pod waits."""
         self._over: dict[str, float] = {}
-        self._waited, self._waited_at = 0.0, 0.0
+        self._deadline = self._last = float("-inf")
 
     def settle(self, order: Order, placing: Placing | None) -> None:
-        """Afterwards the view shows each pod that was pinned, and no other can be, if the cluster answers.
-
-        This holds up the leader, so all the grants that are fenced together share one short wait.
-        """
-        cluster, began = self._cluster, time.monotonic()
-        if began > self._waited_at + _WAIT_S:
-            self._waited = 0
-        deadline = began + _WAIT_S - self._waited
+        """Afterwards the view shows each pod that was pinned, and no other can be, if the cluster answers."""
+        # This holds up the leader, so grants that are fenced one after another share a deadline.
+        if time.monotonic() > self._last + _APART_S:
+            self._deadline = time.monotonic() + _WITHIN_S
         if placing:
-            placing.errands.wait(
-                max(0, deadline - began)
-            )  # A gang that is half let through had better go on.
+            # A gang that is half let through had better go on.
+            placing.errands.wait(self._left())
             placing.errands.call_off()
-            self._waited += time.monotonic() - began
-        cluster.view.take_in()
-        pinned = {each.uid for each in pinned_for(cluster, order)}
-        for pod in cluster.gated.of(workload_in(order))[: len(order.job.workers) - len(pinned)]:
-            asked = time.monotonic()
-            try:
-                if self._waited < 2 * _WAIT_S and (
-                    now := writes.fence(cluster.api, pod, order.job.name, order.grant.grant)
-                ):
-                    pinned |= {now.uid} if now.grant == grant_key(order) else set()
-            except ApiError as error:
-                _log.warning("a pod could not be fenced", extra={"job": order.job.name, "cause": str(error)})
-                self._waited += time.monotonic() - asked
-                break
-        asked = time.monotonic()
-        while (
-            len(pinned_for(cluster, order)) < len(pinned)
-            and time.monotonic() < asked + 2 * _WAIT_S - self._waited
-        ):
+        self._cluster.view.take_in()
+        pinned = self._rewrite_gated_pods(order)
+        while len(pinned_for(self._cluster, order)) < pinned and self._left():
             time.sleep(0.01)
-            cluster.view.take_in()
-        self._waited_at = time.monotonic()
-        self._waited += self._waited_at - asked
+            self._cluster.view.take_in()
+        self._last = time.monotonic()
+
+    def _left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def _rewrite_gated_pods(self, order: Order) -> int:
+        """Returns how many are pinned, counting those that the view does not yet show so."""
+        cluster, job, pinned = self._cluster, order.job, len(pinned_for(self._cluster, order))
+        try:
+            for pod in cluster.gated.of(workload_in(order))[: len(job.workers) - pinned]:
+                if self._left() and (now := writes.fence(cluster.api, pod, job.name, order.grant.grant)):
+                    pinned += now.grant == grant_key(order)
+        except ApiError as error:
+            _log.warning("a pod could not be fenced", extra={"job": job.name, "cause": str(error)})
+        return pinned
 
     def void(self, job: str, grant: int) -> None:
         self._void.setdefault(job, {}).setdefault(str(grant), self._cluster.errands())

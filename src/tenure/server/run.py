@@ -3,6 +3,7 @@
 import errno
 import resource
 import socket
+import ssl
 from dataclasses import replace
 from functools import partial
 from types import FrameType
@@ -45,28 +46,35 @@ def serve(service: Service, options: Options, listener: socket.socket) -> None:
     Server(service, options).run([listener])
 
 
+def configured(
+    app: Any, limits: Limits, tls: ssl.SSLContext | None, idle_s: int, grace_s: int
+) -> uvicorn.Config:
+    protocol: Any = partial(Connection, limits)
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        http=protocol,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=idle_s,
+        timeout_graceful_shutdown=grace_s,
+    )
+    config.load()
+    config.ssl = tls
+    return config
+
+
 class Server(uvicorn.Server):
     """Off the main thread it hears no signals: set `should_exit`."""
 
     def __init__(self, service: Service, options: Options) -> None:
         self.app = create_app(service, options)
         tls = tls_context(options.tls_cert, options.tls_key) if options.tls_cert else None
-        protocol: Any = partial(Connection, _within_file_limit(options.limits))
-        config = uvicorn.Config(
-            self.app,
-            http=protocol,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_IDLE_S,
-            timeout_graceful_shutdown=_GRACE_S,
-        )
-        config.load()
-        config.ssl = tls
-        super().__init__(config)
+        super().__init__(configured(self.app, _within_file_limit(options.limits), tls, _IDLE_S, _GRACE_S))
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # Uvicorn's own raises the signal again at the end, before the caller could stop the service.

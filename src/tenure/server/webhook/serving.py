@@ -1,9 +1,8 @@
 """The webhook's own https server. It keeps no state, so every replica runs one, leader or not."""
 
-from functools import partial
 from pathlib import Path
 from threading import Thread
-from typing import Any, Final, Self
+from typing import Final, Self
 
 import uvicorn
 from msgspec.structs import replace
@@ -12,9 +11,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from tenure.model.errors import InputError
-from tenure.server.connection import Connection
 from tenure.server.options import Limits
-from tenure.server.run import listen
+from tenure.server.run import configured, listen
 from tenure.server.tls import tls_context
 from tenure.server.webhook.pods import Settings
 from tenure.server.webhook.review import NotAReviewError, answer
@@ -31,24 +29,9 @@ class Webhook:
 
     def __init__(self, address: tuple[str, int], cert: Path, key: Path, settings: Settings) -> None:
         self._settings = settings
-        tls = tls_context(cert, key)
-        protocol: Any = partial(Connection, _LIMITS)
-        config = uvicorn.Config(
-            self._app,
-            interface="asgi3",
-            http=protocol,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_IDLE_S,
-            timeout_graceful_shutdown=_GRACE_S,
+        self._server = uvicorn.Server(
+            configured(self._app, _LIMITS, tls_context(cert, key), _IDLE_S, _GRACE_S)
         )
-        config.load()
-        config.ssl = tls
-        self._server = uvicorn.Server(config)
         try:
             self._listener = listen(*address)
         except InputError as error:

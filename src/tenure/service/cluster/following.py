@@ -108,11 +108,16 @@ class Following:
         return replace(found, hosts=tuple(hosts.values())) if hosts else pool
 
     def heed(self, keys: Iterable[str]) -> None:
-        if new := set(keys) - self._keys:
-            # One that no node has is noted all the same, so that the pool follows once some node has it.
-            self._keys |= new
-            if any(not new.isdisjoint(labels_of(self._view, each)) for each in self._view.nodes):
-                self._amend()
+        """A key that no node has is passed over, or a tenant could fill the memory with made-up ones."""
+        new = set(keys) - self._keys
+        found = (
+            {key for node in self._view.nodes for key in new & labels_of(self._view, node).keys()}
+            if new
+            else new
+        )
+        if found:
+            self._keys |= found
+            self._amend()
 
     def welcome(self) -> None:
         """Takes new nodes in at once, for a scheduler that may already have used them."""

@@ -119,7 +119,7 @@ class Run:
         elif why.how == "fault":
             books.hear([m.Exited(name, killed_by="hardware", held=True)])
         elif why.how == "failed":
-            books.hear([m.Exited(name, "failed", code=first and endings.exit_code(first.pod))])
+            books.hear([m.Exited(name, "failed", code=endings.exit_code(first.pod) if first else None)])
         elif why.how == "cancelled":
             # Being scaled down is how a service finishes.
             books.hear([m.Exited(name, killed_by=None if job.spec.kind == "service" else "tenant")])

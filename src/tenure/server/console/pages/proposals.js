@@ -31,6 +31,7 @@ function evidence({ tenant, prediction, submit, reason }) {
     Command: submit && h("pre", {}, submit.command.map(quoted).join(" ")),
     Environment: environment.length > 0 && h("pre", {}, environment.join("\n")),
     Directory: submit?.directory && h("code", {}, submit.directory),
+    "Signal on notice": submit?.notice_signal && h("code", {}, submit.notice_signal),
     "Its reason": [h("blockquote", {}, reason), small("The model's own words. Nothing has checked them.")],
   });
 }

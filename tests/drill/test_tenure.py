@@ -65,6 +65,14 @@ def test_trials_follow_one_another_and_count_together(mapping, drills):
     assert "in 2 trials" in (drills.out / "report.html").read_text()
 
 
+def test_a_drill_whose_owner_the_target_refuses_does_not_pass(mapping, drills, client):
+    text = terms().replace("blocks: 2", "blocks: 3").replace("{within: leaf}", "any")
+    jobs = [guest("long", "10m"), owner("owner", "1s").replace("workers: 2", "workers: 3")]
+    found = drills.run("tenure", mapping, text, jobs, status=1)
+    assert found["partial"] == "the target refused job owner, which the contract admits"
+    assert going(client) == []
+
+
 def test_it_stops_within_its_budget(mapping, drills, client):
     # The reservation and the job cost 20 a second, and 200 is kept in hand.
     found = drills.run("tenure", mapping, terms(), [guest("long", "10m")], "--budget", "260", status=1)
@@ -127,6 +135,15 @@ def test_a_dry_run_says_what_a_shorter_drill_leaves_untested(mapping, drills, te
         "The notice of class burst",
     ]
     assert not drills.out.exists()
+
+
+@pytest.mark.parametrize("limit", [("--deadline", "30s"), ("--budget", "1300")])
+def test_the_plan_says_when_a_limit_would_cut_it_short(mapping, drills, tenure, limit):
+    command = drills.command("tenure", mapping, terms(), [guest("a", "1m")], "--dry-run", "--json")
+    assert json.loads(tenure(*command).stdout)["warnings"] == []
+    assert json.loads(tenure(*command, *limit).stdout)["warnings"] == [
+        f"Even as rehearsed, the drill would stop at its {limit[0]} and be partial."
+    ]
 
 
 @pytest.mark.parametrize(

@@ -145,3 +145,12 @@ def test_a_window_opens_anew_in_each_trial():
 def test_a_drill_that_stopped_before_any_job_was_seen_still_gives_a_packet(tmp_path, tenure):
     Told(guest("g", "1s")).outcome("it was interrupted").write(tmp_path)
     assert "partial: it was interrupted" in tenure("verify", tmp_path).output
+
+
+def test_a_partial_drill_does_not_say_that_every_promise_was_kept(tmp_path, tenure):
+    told = Told(guest("g", "1m"), owner("o", "1s")).ran("g", 0, None, "RUNNING")
+    told.outcome("it was interrupted").write(tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    for said in (page, tenure("verify", tmp_path).output):
+        assert ("The drill stopped early, and" in said, "Every promise was kept" in said) == (True, False)
+    assert "No job was owed a start" not in page

@@ -106,7 +106,7 @@ def command(
     plan, expected = _plan(path, target, mapping, standard, options)
     refuse_unclean(out)
     with drill.reach(plan, out) as reached:
-        place, warnings = reached.place(), drill.preflight(plan, reached)
+        place, warnings = reached.place(), drill.preflight(plan, reached) + _too_short(plan, *expected)
         if dry_run and as_json:
             print_json(_plan_document(plan, place, *expected) | {"warnings": warnings})
             return
@@ -140,12 +140,16 @@ def clean(out: Path, wait: int, as_json: bool) -> None:
       tenure drill clean out/slurm
     """
     from tenure.drill import drill
+    from tenure.report.verdicts import partial
+    from tenure.report.words import printable
 
     outcome, cleanup = drill.clean(out, wait / 1000)
     if as_json:
         print_json({"removed": cleanup.removed, "left": cleanup.left, "partial": outcome.statement.partial})
     else:
         _show_cleanup(cleanup, out)
+        if outcome.statement.partial:
+            click.echo(printable(partial(outcome.statement.partial)))
     if cleanup.left:
         raise click.exceptions.Exit(1)
 
@@ -154,24 +158,39 @@ def _plan(
     path: Path, target: str, file: Path | None, name: str | None, options: dict[str, Any]
 ) -> "tuple[Plan, tuple[int, Decimal | None]]":
     """With how long its rehearsal takes, and what that is billed."""
+    from msgspec.structs import replace
+
     from tenure.drill.mapping import load_mapping
     from tenure.drill.outcome import rehearsal_of
     from tenure.drill.plan import make_plan
-    from tenure.drill.standard import standard
+    from tenure.drill.standard import assumed, standard
     from tenure.formats.scenario import load_scenario
 
     if name and options["scale"] != 1:
         raise click.UsageError("A standard drill is as short as its terms allow: leave out --time-scale.")
     scenario = load_scenario(path)
     mapping = load_mapping(file, target, scenario.contract)
+    taken = assumed(name, scenario) if name else []
     if name:
         scenario = standard(name, scenario, fault=bool(mapping.host_down))
     plan = make_plan(scenario, mapping, title=f"{path.name}, {name} drill" if name else path.name, **options)
-    one = rehearsal_of(plan)
+    plan, one = replace(plan, untested=(*taken, *plan.untested)), rehearsal_of(plan)
     return plan, (
         (one.end - one.start) * plan.repeat,
         one.scorecard.billed and one.scorecard.billed * plan.repeat,
     )
+
+
+def _too_short(plan: "Plan", length: int, billed: Decimal | None) -> list[str]:
+    from tenure.drill.plan import STOPPING
+
+    poor = plan.budget is not None and Fraction(plan.budget - (billed or 0)) <= plan.full_rate() * STOPPING
+    limits = {"--deadline": plan.deadline <= length, "--budget": poor}
+    return [
+        f"Even as rehearsed, the drill would stop at its {name} and be partial."
+        for name, short in limits.items()
+        if short
+    ]
 
 
 def _facts(plan: "Plan", place: str, length: int, billed: Decimal | None) -> dict[str, str]:

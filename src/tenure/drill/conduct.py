@@ -4,6 +4,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
@@ -33,6 +34,8 @@ SILENCE: Final = MINUTE
 """How long a target may give no answer, or not show a job that it may have taken."""
 _FAULT_SECONDS: Final = 300
 _LONGEST_GATHER: Final = 30 * SECOND
+_GATHERING: Final = 2 * POLL
+"""How long one look may spend on records that can wait, since no limit is checked meanwhile."""
 _SLOW_FILES: Final = MINUTE
 """How long a shared file system may take to show what a job wrote."""
 
@@ -65,6 +68,7 @@ class Conductor:
         self._to_stop = self._plan.full_rate() * STOPPING
         self._gathered: dict[str, Instant] = {}
         self._noticed: set[str] = set()
+        self._start = self._checked = self._now()
 
     def _now(self) -> Instant:
         return self._epoch + round(time.monotonic() * SECOND)
@@ -77,22 +81,24 @@ class Conductor:
                 self._trial(trial)
         except (_StopError, UnfitError) as stop:
             why = str(stop)
-            with suppress(TargetError, UnfitError):
-                self._watch(closely=True)
+            # A look moves the packet's end, and with it the bill. A late one would only delay the clean-up.
+            if self._going() and self._now() - self._checked < STOPPING // 2:
+                with suppress(TargetError, UnfitError):
+                    self._watch(closely=True)
         self._journal.write(j.Stopped(self._course.looked, why))
 
     def _trial(self, trial: int) -> None:
         # On a whole second, since most schedulers round their times down to one.
-        start = (self._now() // SECOND + 1) * SECOND
+        start = self._start = (self._now() // SECOND + 1) * SECOND
         self._stop.wait((start - self._now()) / SECOND)
-        self._check_limits(start)
+        self._check_limits()
         self._journal.write(j.Trial(start))
         if self._plan.repeat > 1:
             self._say(f"Trial {trial + 1} of {self._plan.repeat}")
         agenda, submissions = self._agenda(trial), len(self._plan.scenario.jobs) * (trial + 1)
         next_look = start + POLL // 2
         while len(self._course.trails) < submissions or self._going():
-            self._check_limits(start)
+            self._check_limits()
             if agenda and start + agenda[0][0] <= self._now():
                 agenda.pop(0)[1]()
             elif self._now() < next_look:
@@ -124,19 +130,20 @@ class Conductor:
     def _going(self) -> list[j.Trail]:
         return [each for each in self._course.trails.values() if not each.over]
 
-    def _check_limits(self, start: Instant) -> None:
+    def _check_limits(self) -> None:
         now, plan = self._now(), self._plan
         if self._stop.is_set():
             raise _StopError("it was interrupted")
         if now >= self._deadline:
             raise _StopError(f"its deadline of {format_duration(plan.deadline)} passed")
-        if plan.budget is not None and self._meter(now, now - start) + self._to_stop >= plan.budget:
+        if plan.budget is not None and self._meter(now) + self._to_stop >= plan.budget:
             raise _StopError(f"it reached its budget of {plan.budget} {plan.scenario.contract.currency}")
+        self._checked = now
 
-    def _meter(self, now: Instant, into_trial: Duration) -> Fraction:
+    def _meter(self, now: Instant) -> Fraction:
         """What has been spent. A job that has not just been seen waiting counts as running."""
         scenario = self._plan.scenario
-        at, blind = scenario.start + into_trial, now - self._course.looked > 3 * POLL
+        at, blind = scenario.start + now - self._start, now - self._course.looked > 3 * POLL
         held = (each for each in scenario.contract.reservations if each.opens <= at < or_forever(each.closes))
         running = (each.order.job for each in self._going() if blind or not each.waiting)
         rate = spending(scenario.contract, held, running)
@@ -151,6 +158,12 @@ class Conductor:
         except RefusedError as error:
             self._journal.write(j.Answered(self._now(), order.key, str(error)))
             self._say(f"{order.job.name} was refused: {error}")
+            trial = len(self._course.trials) - 1
+            # Without it nothing may collide, and every promise that is left would be kept.
+            if order.job.name not in (in_trial(name, trial) for name in self._plan.refused):
+                raise _StopError(
+                    f"the target refused job {order.job.name}, which the contract admits"
+                ) from None
         except TargetError as error:
             self._say(f"{order.job.name} may or may not have been submitted: {error}")
         else:
@@ -171,13 +184,26 @@ class Conductor:
             return
         if not up:
             self._journal.write(j.Faulted(self._now(), host, up))
+        mapping = self._plan.mapping
         try:
-            fault_command(self._plan.mapping.host_up if up else self._plan.mapping.host_down, host)
+            self._within_limits(partial(fault_command, mapping.host_up if up else mapping.host_down, host))
         except TargetError as error:
             raise _StopError(str(error)) from None
         if up:
             self._journal.write(j.Faulted(self._now(), host, up))
         self._say(f"host {host} was {'brought back' if up else 'failed'}")
+
+    def _within_limits(self, work: Callable[[], None]) -> None:
+        """A command may take minutes, and must not be cut in half. At a limit the jobs go meanwhile."""
+        with ThreadPoolExecutor(1) as pool:
+            working = pool.submit(work)
+            try:
+                while not wait([working], POLL / SECOND).done:
+                    self._check_limits()
+            except _StopError:
+                self._cancel(None)
+                raise
+            working.result()
 
     def _watch_patiently(self) -> None:
         try:
@@ -195,22 +221,23 @@ class Conductor:
 
     def _watch(self, *, closely: bool = False) -> None:
         trails = self._going()
-        changed = self._record(self._target.look([each.order for each in trails]) if trails else {})
-        for each in trails:
+        changed = self._changed(self._target.look([each.order for each in trails]) if trails else {})
+        at = self._now()
+        # Records first. A run's end without them would say that it had no notice, or left its work undone.
+        for each in sorted(trails, key=lambda each: self._gathered.get(each.order.key, 0)):
             # Often at first, which bounds the host's clock; then seldom, since a log is read whole.
             age = self._now() - each.intended
             due = self._now() - self._gathered.get(each.order.key, 0) >= min(age // 20, _LONGEST_GATHER)
-            if each.seen and (closely or due or each.order.key in changed):
+            spare = self._now() - at < _GATHERING
+            if each.order.key in changed or (each.seen and spare and (closely or due)):
                 self._gather(each)
+        for key, seen in changed.items():
+            if news := _news(self._course.trails[key].seen, seen):
+                self._say(f"{self._course.trails[key].order.job.name} {news}")
+        self._journal.write(j.Looked(at, changed))
 
-    def _record(self, seen: dict[str, Seen], at: Instant | None = None) -> dict[str, Seen]:
-        trails = self._course.trails
-        changed = {key: each for key, each in seen.items() if each != trails[key].seen}
-        for key, each in changed.items() if at is None else ():
-            if news := _news(trails[key].seen, each):
-                self._say(f"{trails[key].order.job.name} {news}")
-        self._journal.write(j.Looked(at or self._now(), changed))
-        return changed
+    def _changed(self, seen: dict[str, Seen]) -> dict[str, Seen]:
+        return {key: each for key, each in seen.items() if each != self._course.trails[key].seen}
 
     def _gather(self, trail: j.Trail) -> None:
         found = self._target.gather(trail.order)
@@ -229,7 +256,7 @@ class Conductor:
 
     def _settle(self, trails: list[j.Trail]) -> None:
         """The last records, and the scheduler's own books. Without them, what was watched stands."""
-        patience, unheard = self._now() + _SLOW_FILES, trails
+        patience, unheard = min(self._now() + _SLOW_FILES, self._deadline), trails
         with suppress(TargetError):
             while unheard:
                 for each in unheard:
@@ -238,7 +265,8 @@ class Conductor:
                 if unheard and self._stop.wait(POLL / SECOND):
                     break
         with suppress(TargetError):
-            self._record(self._target.account([each.order for each in trails]), self._course.looked)
+            books = self._target.account([each.order for each in trails])
+            self._journal.write(j.Looked(self._course.looked, self._changed(books)))
         if any(each.seen and each.seen.runs for each in trails) and not any(each.records for each in trails):
             raise UnfitError("no probe was heard from; see the jobs' output, and `python` in the mapping")
 

@@ -17,6 +17,7 @@ from tenure.formats import hostlist
 from tenure.formats.spelling import listed
 from tenure.formats.writing import write_scenario
 from tenure.model.errors import InputError, Problem
+from tenure.model.scenario import HostDown
 from tenure.model.time import wall_clock
 from tenure.report.words import amount
 
@@ -60,6 +61,9 @@ def preflight(plan: Plan, target: Target) -> list[str]:
         cause = f"the target has none of the pool's hosts, such as {ours[0]}"
         remedy = f"Its own are {listed(hostlist.ranges(more)) or 'none'}. `tenure survey` drafts a pool."
         raise InputError(Problem(cause, remedy))
+    # To a command, a name that is no host's may mean more than one, as ALL does to scontrol.
+    if lost := [each.host for each in scenario.faults if isinstance(each, HostDown) and each.host in missing]:
+        raise InputError(Problem(f"the target has no host {lost[0]} to fail", "Name its own in the pool."))
     said = [f"The target lacks {listed(hostlist.ranges(missing))}."] if missing else []
     if more:
         said.append(
@@ -99,6 +103,9 @@ def clean(out: Path, patience: float = PATIENCE_SECONDS) -> tuple[Outcome, Clean
                     cause = f"this drill ran on {course.began.place}, and its mapping now leads to {place}"
                     raise InputError(Problem(cause, "Use the context, address or login node that it had."))
                 cleanup = clean_up(journal, target, patience)
+        except InputError as error:
+            down = (Problem(f"host {host} may still be down") for host in course.down)
+            raise InputError([*error.problems, *down]) from None
         finally:
             outcome = _written(journal, out)
         return outcome, cleanup

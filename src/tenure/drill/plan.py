@@ -1,8 +1,9 @@
 """What a drill will do, how long it may take, the most that it can cost, and what it cannot test."""
 
 import math
+import re
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from tenure.audit.remarks import jobs_named
 from tenure.drill.mapping import Mapping, SlurmMapping, TenureMapping
 from tenure.drill.targets.protocol import Order
-from tenure.formats.spelling import listed
+from tenure.formats.spelling import listed, quoted
 from tenure.model.contract import Contract, Reservation
 from tenure.model.errors import InputError, Problem
 from tenure.model.job import Job
@@ -42,6 +43,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     budget: Decimal | None
     emulated: bool
     untested: tuple[str, ...]
+    refused: tuple[str, ...] = ()
+    """The jobs that the contract itself refuses."""
 
     def orders(self, trial: int) -> list[tuple[Duration, Order]]:
         """Each with when it is submitted, from the trial's start."""
@@ -58,9 +61,13 @@ class Plan(Struct, frozen=True, kw_only=True):
         return [order for trial in range(self.repeat) for _, order in self.orders(trial)]
 
     def full_rate(self) -> Fraction:
-        """What a millisecond costs with every job running and every window open."""
-        contract = self.scenario.contract
-        return spending(contract, contract.reservations, (each.job for each in self.scenario.jobs))
+        """The most that a millisecond can cost. A window is paid for, and yet a job may run outside it."""
+        scenario, contract = self.scenario, self.scenario.contract
+        sure = [each for each in contract.reservations if always_open(each, scenario)]
+        windows = (each for each in contract.reservations if each not in sure)
+        return spending(contract, sure, (each.job for each in scenario.jobs)) + spending(
+            contract, windows, ()
+        )
 
     def most(self) -> Decimal:
         contract, most = self.scenario.contract, self.full_rate() * (self.deadline + STOPPING)
@@ -73,6 +80,10 @@ def in_trial(name: str, trial: int) -> str:
     return f"{name}#{trial + 1}" if trial else name
 
 
+def always_open(reservation: Reservation, scenario: Scenario) -> bool:
+    return reservation.opens <= scenario.start and reservation.closes is None
+
+
 def spending(contract: Contract, reservations: Iterable[Reservation], running: Iterable[Job]) -> Fraction:
     """What a millisecond costs at list prices. A job beyond its reservations pays the most it may."""
 
@@ -83,12 +94,15 @@ def spending(contract: Contract, reservations: Iterable[Reservation], running: I
     for each in reservations:
         rate += cost(each.blocks * each.gpus, price(each.service_class))
         room[each.tenant, each.service_class] += each.blocks * each.gpus
+    sizes = defaultdict[tuple[str, str], list[int]](list)
     for job in running:
-        if job.gpus <= room[job.tenant, job.service_class]:
-            room[job.tenant, job.service_class] -= job.gpus
-        else:
-            overflow = contract.classes[job.service_class].sharing.overflow
-            rate += cost(job.gpus, max(price(job.service_class), price(overflow)))
+        sizes[job.tenant, job.service_class].append(job.gpus)
+    for (tenant, name), own in sizes.items():
+        if sum(own) > room[tenant, name]:
+            # Which of them the reservations hold depends on who came first. At worst, only the smallest.
+            held = min(own) if min(own) <= room[tenant, name] else 0
+            overflow = contract.classes[name].sharing.overflow
+            rate += cost(sum(own) - held, max(price(name), price(overflow)))
     return rate
 
 
@@ -122,6 +136,7 @@ def make_plan(
         budget=budget,
         emulated=emulated,
         untested=tuple(untested),
+        refused=tuple(job.spec.name for job in rehearsal.jobs if job.state == "refused"),
     )
 
 
@@ -146,6 +161,10 @@ def _check_size(scenario: Scenario, repeat: int) -> None:
 
 def _drillable(scenario: Scenario, mapping: Mapping) -> tuple[Scenario, list[str]]:
     faults = tuple(each for each in scenario.faults if isinstance(each, HostDown) and mapping.host_down)
+    # Its name goes into the user's command, which may hand it to a shell, as ssh does.
+    if odd := [each.host for each in faults if not re.fullmatch(r"\w[\w.-]*", each.host, re.ASCII)]:
+        remedy = "Name it with letters, digits, dots, dashes and underscores, and no dash first."
+        raise InputError(Problem(f"host {quoted(odd[0])} cannot be named in a command", remedy))
     actions = tuple(each for each in scenario.actions if isinstance(each, Cancel))
     left_out = (each for each in (*scenario.faults, *scenario.actions) if each not in (*faults, *actions))
     kinds = dict.fromkeys(str(each.__struct_config__.tag) for each in left_out)

@@ -8,13 +8,13 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from tenure.drill.plan import with_reservations
+from tenure.drill.plan import always_open, with_reservations
 from tenure.model.contract import Reservation, ServiceClass
 from tenure.model.errors import InputError, Problem
 from tenure.model.job import Job
 from tenure.model.pool import Host
 from tenure.model.scenario import Application, Checkpointing, HostDown, Scenario, Submission
-from tenure.model.time import SECOND, Duration
+from tenure.model.time import SECOND, Duration, or_forever
 from tenure.terms.notice import may_borrow
 
 _STEP: Final = 5 * SECOND
@@ -128,7 +128,7 @@ def standard(name: str, terms: Scenario, *, fault: bool = False) -> Scenario:
     parts = _parts(terms, name)
     held, start = parts.reservation, terms.start
     # The drill is of the reservation's promises, whenever its window is; others count if they are open.
-    others = (each for each in terms.contract.reservations if each != held and each.opens <= start)
+    others = (each for each in terms.contract.reservations if each != held and _open(each, terms))
     open_now = [replace(each, opens=start, closes=None) for each in (held, *others)]
     contract = with_reservations(terms.contract, open_now)
     if name == "one-account":
@@ -139,6 +139,21 @@ def standard(name: str, terms: Scenario, *, fault: bool = False) -> Scenario:
         faults = (HostDown(at=at, until=at + _STEP, host=parts.hosts[0].name),)
     bare = Scenario(start=start, pool=terms.pool, contract=contract, faults=faults)
     return replace(bare, jobs=tuple(_DRILLS[name](dataclasses.replace(parts, scenario=bare))))
+
+
+def assumed(name: str, terms: Scenario) -> list[str]:
+    """The target's own calendar decides whether it owes the owner anything, and the drill cannot see that."""
+    held = _parts(terms, name).reservation
+    if always_open(held, terms):
+        return []
+    return [
+        f"The window of reservation {held.name} is taken to be open throughout. If it is not open at the "
+        "target, a late start here breaks no promise."
+    ]
+
+
+def _open(reservation: Reservation, terms: Scenario) -> bool:
+    return reservation.opens <= terms.start < or_forever(reservation.closes)
 
 
 def _parts(terms: Scenario, name: str) -> _Parts:

@@ -13,7 +13,7 @@ from tenure.audit.stream import CAUSES, ENDINGS, in_order
 from tenure.audit.testimony import Testimony
 from tenure.drill.clocks import Clocks, bound_clocks
 from tenure.drill.journal import Course, Trail
-from tenure.drill.plan import in_trial, with_reservations
+from tenure.drill.plan import always_open, in_trial, with_reservations
 from tenure.drill.reconcile import LAG, Disagreement, Reconciler, Run, beyond_runs
 from tenure.formats.slurm.allocation import State
 from tenure.formats.spelling import listed
@@ -108,7 +108,7 @@ def _in_real_time(course: Course, opened: Instant) -> Contract:
     scenario, starts = course.plan.scenario, course.trials or [opened]
     held: list[Reservation] = []
     for each in scenario.contract.reservations:
-        if each.opens <= scenario.start and each.closes is None:
+        if always_open(each, scenario):
             held.append(replace(each, opens=starts[0]))
             continue
         for trial, (start, following) in enumerate(zip(starts, [*starts[1:], FOREVER], strict=True)):

@@ -50,7 +50,7 @@ def report_html(
         pool=pool,
         statement=statement,
         score=statement.scorecard,
-        headline=verdicts.headline(statement.scorecard),
+        headline=verdicts.headline(statement.scorecard, statement.partial),
         findings=verdicts.findings(statement),
         cautions=verdicts.cautions(statement),
         policies=list(policies),

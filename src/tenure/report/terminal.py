@@ -29,7 +29,7 @@ def print_statement(statement: Statement) -> None:
 
 
 def print_verdicts(out: Console, statement: Statement) -> None:
-    out.print(styled(headline(statement.scorecard), "bold"))
+    out.print(styled(headline(statement.scorecard, statement.partial), "bold"))
     out.print(provenance(statement.provenance))
     out.print(styled(f"Scheduled by {statement.scheduler}, {period(statement)}.\n", "dim"))
     rows = ((each.promise, verdict(each.tone, each.verdict), each.detail) for each in findings(statement))

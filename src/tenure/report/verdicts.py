@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tenure.model.refusal import REASONS
 from tenure.model.statement import Kind, Score, Statement, Tally
@@ -61,13 +62,22 @@ def tallies(score: Score) -> tuple[Tally, Tally, Tally]:
 def findings(statement: Statement) -> list[Finding]:
     counted = zip((_START, _TOPOLOGY, _PREEMPTION), tallies(statement.scorecard), strict=True)
     promises = [Finding(say.promise, say.question, *judge(each), _detail(say, each)) for say, each in counted]
+    if statement.partial:
+        promises = [
+            replace(each, detail="None was settled before the stop.")
+            if each.verdict == "Not tested"
+            else each
+            for each in promises
+        ]
     return [*promises, Finding("Billing", "Is every GPU-second accounted for?", *_billing(statement))]
 
 
-def headline(score: Score) -> str:
+def headline(score: Score, partial: str | None = None) -> str:
     counted: Sequence[Tally] = tallies(score)
     if broken := sum(each.broken for each in counted):
         return f"{count(broken, 'promise was', 'promises were')} broken."
+    if partial:
+        return "The drill stopped early, and cannot show that every promise is kept."
     if any(each.not_evidenced for each in counted):
         return "The record cannot show that every promise was kept."
     unstated = any(each.not_promised for each in counted)

@@ -110,7 +110,7 @@ def print_verified(verified: Verified) -> None:
     out.print(styled(_one_line(f"{whose}Scheduled by {statement.scheduler}, {period(statement)}."), "dim"))
     if statement.partial:
         out.print(styled(_one_line(partial(statement.partial)), "yellow"))
-    out.print(_one_line(f"{headline(statement.scorecard)} {total}"))
+    out.print(_one_line(f"{headline(statement.scorecard, statement.partial)} {total}"))
     _print_list("Established", Tone.GOOD, established(verified))
     _print_list("Not established", Tone.UNKNOWN, not_established(verified))
 

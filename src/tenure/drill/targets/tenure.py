@@ -149,7 +149,8 @@ class Tenure:
 
     def gather(self, order: Order) -> list[records.Record]:
         found: list[records.Record] = []
-        for run in self._seen[order.key].runs if order.key in self._seen else ():
+        runs = self._seen[order.key].runs if order.key in self._seen else ()
+        for run in runs:
             if (order.key, run.number) in self._read:
                 continue
             for worker in range(len(order.job.workers)):
@@ -157,8 +158,8 @@ class Tenure:
                     parts = self._client(order).logs(order.key, run=run.number + 1, worker=worker)
                     text = "".join(part.text for part in parts)
                 found += (replace(each, run=run.number) for each in records.parse_records(text))
-            if run.end is not None:
-                self._read.add((order.key, run.number))
+        # Only now: had a later log failed, the earlier ones would have been lost.
+        self._read.update((order.key, run.number) for run in runs if run.end is not None)
         return found
 
     def account(self, orders: Sequence[Order]) -> dict[str, Seen]:

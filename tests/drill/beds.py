@@ -127,7 +127,7 @@ def drill_command(scenario, target, mapping, out, *options):
     """Writes the mapping beside `out`."""
     file = out.with_name(f"{out.name}-map.yaml")
     file.write_text(json.dumps({target: mapping}))
-    return ["drill", scenario, "--target", target, "--map", file, "--out", out, "--yes", *options]
+    return ["drill", scenario, "--target", target, "--mapping", file, "--out", out, "--yes", *options]
 
 
 def start(arguments, log):

@@ -242,7 +242,7 @@ def test_a_tenants_own_routes_show_nothing_of_another(api):
 
 
 def test_the_manuals_rules_do_what_it_says(start, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "access.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "security.md").read_text()
     rules = re.search(r"```cedar\n(.*?)```", manual, re.DOTALL)[1]
     (tmp_path / "site.cedar").write_text(rules.replace("research", "a").replace("sealed", "sealed/100%"))
     api = start(access_rules=tmp_path / "site.cedar")

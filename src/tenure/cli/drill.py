@@ -48,8 +48,7 @@ def _scale(ctx: click.Context, param: click.Parameter, text: str) -> Fraction:
 @click.option("--target", required=True, type=click.Choice(("slurm", "kubernetes", "tenure")))
 @click.option("--out", required=True, type=_FOLDER, help="For the journal, evidence.zip and report.html.")
 @click.option(
-    "--map",
-    "mapping",
+    "--mapping",
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="The target's names for tenants and classes.",
@@ -93,7 +92,7 @@ def command(
 
     \b
     Examples:
-      tenure drill terms.yaml --standard borrow --target slurm --map map.yaml --out out/slurm
+      tenure drill terms.yaml --standard borrow --target slurm --mapping map.yaml --out out/slurm
       tenure drill scenario.yaml --target kubernetes --time-scale 1/60 --repeat 5 --budget 40 --out out/k8s
       tenure drill clean out/slurm
     """

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @click.argument("job", required=False)
 @click.option("--state", "states", metavar="STATE", multiple=True, help="Such as waiting. Repeatable.")
 @click.option(
-    "--limit", type=click.IntRange(0, 10**9), metavar="N", default=50, help="Default: 50. 0 lists all."
+    "--last", type=click.IntRange(0, 10**9), metavar="N", default=50, help="Default: 50. 0 lists all."
 )
 @tenant_option
 @server_options
@@ -21,7 +21,7 @@ def command(
     server: Server,
     job: str | None,
     states: tuple["State", ...],
-    limit: int,
+    last: int,
     tenant: str | None,
     as_json: bool,
 ) -> None:
@@ -53,7 +53,7 @@ def command(
             raise click.BadParameter(said, param_hint="--state")
     client = server.connect(tenant)
     every = client.jobs(*states)
-    jobs = list(islice(every, limit or None))
+    jobs = list(islice(every, last or None))
     more = next(every, None) is not None
     of_all = client.tenant is None
     answer(client, as_json, {"jobs": jobs, "more": more}, lambda: print_jobs(jobs, of_all=of_all, more=more))

@@ -13,7 +13,7 @@ from tenure.model.rails import ProposalState
     "--state", "states", type=click.Choice(get_args(ProposalState)), multiple=True, help="Repeatable."
 )
 @click.option(
-    "--limit", type=click.IntRange(0, 10**9), metavar="N", default=50, help="Default: 50. 0 lists all."
+    "--last", type=click.IntRange(0, 10**9), metavar="N", default=50, help="Default: 50. 0 lists all."
 )
 @tenant_option
 @server_options
@@ -21,7 +21,7 @@ def command(
     server: Server,
     proposal_id: str | None,
     states: tuple[ProposalState, ...],
-    limit: int,
+    last: int,
     tenant: str | None,
     as_json: bool,
 ) -> None:
@@ -40,7 +40,7 @@ def command(
     client = server.connect(tenant)
     if proposal_id is None:
         every = client.proposals(*states)
-        some = list(islice(every, limit or None))
+        some = list(islice(every, last or None))
         more = next(every, None) is not None
         answer(client, as_json, {"proposals": some, "more": more}, lambda: print_proposals(some, more=more))
         return

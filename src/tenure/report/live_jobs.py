@@ -45,7 +45,7 @@ def print_jobs(jobs: Sequence[wire.JobSummary], *, of_all: bool, more: bool) -> 
         listed.add_row(name, job.service_class, _size(job), _state(job), when(job.submitted), _note(job))
     say(listed)
     if more:
-        say(styled(f"These are the newest {len(jobs):,}. For more, give --limit.", "dim"))
+        say(styled(f"These are the newest {len(jobs):,}. For more, give --last.", "dim"))
 
 
 def print_state(job: wire.JobSummary, *, stderr: bool = False) -> None:

@@ -27,7 +27,7 @@ def print_proposals(proposals: Sequence[wire.Proposal], *, more: bool) -> None:
     rows = ((each.id, _state(each), each.model, each.summary, when(each.proposed)) for each in proposals)
     say(table("Id", "State", "Model", "Proposes", "Proposed, UTC", rows=rows))
     if more:
-        say("There are more: --limit 0 lists all.")
+        say("There are more: --last 0 lists all.")
 
 
 def _exactly(parts: Sequence[str]) -> str:

@@ -58,8 +58,8 @@ def test_a_finished_jobs_story_has_its_runs_and_its_bill(said):
 def test_a_list_says_when_it_is_cut_short(said, document):
     for _ in range(2):
         said("b", "submit --class burst --gpus 64 true", 1)
-    assert "the newest 1" in said("b", "jobs --limit 1")
-    assert document("b", "jobs --limit 2 --json")["more"] is False
+    assert "the newest 1" in said("b", "jobs --last 1")
+    assert document("b", "jobs --last 2 --json")["more"] is False
 
 
 @pytest.mark.parametrize(("flag", "state"), [("", "accepted"), ("--reject", "rejected")])

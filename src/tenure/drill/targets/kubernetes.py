@@ -94,7 +94,7 @@ class Kubernetes:
         refuse_unequal(self._orders, "Kubernetes")
         for order in one_of_each(self._orders):
             job, namespace = order.job, self._namespace(order)
-            remedy = "Name its namespace and its priority class or queue in the mapping (--map)."
+            remedy = "Name its namespace and its priority class or queue in the --mapping file."
             if not is_namespace(namespace):
                 raise InputError(Problem(f"tenant {quoted(job.tenant)} cannot be a namespace", remedy))
             try:

@@ -89,7 +89,7 @@ class Slurm:
                 self._sbatch(order, "--test-only")
             except RefusedError as error:
                 cause = f"Slurm takes no job of tenant {order.job.tenant} in class {order.job.service_class}"
-                remedy = "Name its account and QOS in the mapping (--map)."
+                remedy = "Name its account and QOS in the --mapping file."
                 raise InputError(Problem(f"{cause}: {error}", remedy)) from None
 
     def hosts(self) -> Collection[str] | None:

@@ -70,7 +70,7 @@ class Tenure:
                 self._client(order).quote_job(wire.JobQuoteRequest.model_validate(request))
             except (ClientError, ValidationError) as error:
                 cause = f"Tenure takes no job of tenant {order.job.tenant} in class {order.job.service_class}"
-                remedy = "Give its tenant, class and token in the mapping (--map)."
+                remedy = "Give its tenant, class and token in the --mapping file."
                 raise InputError(Problem(f"{cause}: {error}", remedy)) from None
 
     def hosts(self) -> Collection[str] | None:

@@ -1,5 +1,7 @@
 """Hosts, GPUs and prerequisites."""
 
+from msgspec import field
+
 from tenure.model.contract import Disposition
 from tenure.model.events.stream import Record, Standing
 from tenure.model.time import Instant
@@ -21,7 +23,7 @@ class HostLimited(Record, frozen=True, tag="host_limited"):
     host: str
     closed: str | None = None
     """Why it takes no new work."""
-    taken: dict[str, int] = {}
+    taken: dict[str, int] = field(default_factory=dict)
     """Devices that are unhealthy, or held by pods that Tenure does not govern, by kind."""
     millicpus: int = 0
     """Likewise, beyond what the pool leaves to others."""

@@ -17,7 +17,7 @@ from views import serving
 
 TARGET_S = 2
 LOADS = 5
-PAGES = ("map", "jobs", "queue", "timeline", "calendar", "prerequisites", "usage", "bill")
+PAGES = ("map", "jobs", "queue", "timeline", "calendar", "prerequisites", "usage", "invoice")
 # Resolves, with the time since the first request, on the frame after the one in which the page is whole.
 DRAWN = """() => new Promise((resolve) => {
     const look = () => {

@@ -1,5 +1,5 @@
 # What an AI model may do. What is not listed is not allowed.
-#   tenure token create planner --role model --rails examples/rails.yaml --expires-in 30d
+#   tenure token create planner --role model --rails examples/rails.yaml --valid-for 30d
 actions: [read_jobs, read_terms, read_reservations, quote, submit, cancel]
 tenants: [research]
 classes: [burst]

@@ -55,7 +55,7 @@ def test_a_person_sees_all_of_a_proposal_and_is_asked(site, tenure):
     assert "give --digest" in said(tenure(*asking, "--json"), 2)
     assert "Approved, and underway" in said(CliRunner().invoke(main, asking, input="y\n"))
     assert "the proposal is" in said(tenure(*asking), 2)
-    assert "is rejected" in said(tenure("approve", propose(model).id, "--reject", "no"))
+    assert "is rejected" in said(tenure("approve", propose(model).id, "--reject", "--reason", "no"))
 
 
 def test_an_approval_that_is_stopped_exits_1(site, tenure):
@@ -71,7 +71,7 @@ def test_mcp_takes_no_persons_token_and_names_its_extra(site, tenure, monkeypatc
     assert "propose_job" in [each["name"] for each in json.loads(tenure("mcp", "--json").stdout)["tools"]]
     monkeypatch.delitem(sys.modules, "tenure.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
-    assert "pip install '.[mcp]'" in said(tenure("mcp"), 2)
+    assert "[mcp]" in said(tenure("mcp"), 2)
 
 
 def test_what_a_rails_file_leaves_out_is_not_allowed(tmp_path):

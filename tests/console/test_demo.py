@@ -76,7 +76,7 @@ def test_a_tenant_goes_from_a_quote_to_a_verified_packet(sign_in_as, go, tenure,
     expect(main.get_by_text("3 of 4 (75%)")).to_be_visible()
     go.touch()
     expect(main.get_by_role("region", name="Output")).to_contain_text(f"{MARKUP}\ntrained")
-    expect(main.locator("#standing")).to_contain_text("awaits a verdict")
+    expect(main.locator("#standing")).to_contain_text("awaits acceptance")
     expect(main.get_by_role("button", name="Accept…")).to_have_count(0)
 
     reviewer = sign_in_as("reviewer")
@@ -87,7 +87,9 @@ def test_a_tenant_goes_from_a_quote_to_a_verified_packet(sign_in_as, go, tenure,
         ["admit", "dispatch", "ready", "place", "accept"]
     )
 
-    expect(turn_to(page, "Bill").get_by_role("row", name=re.compile("^Useful work reviewed"))).to_be_visible()
+    expect(
+        turn_to(page, "Invoice").get_by_role("row", name=re.compile("^Useful work reviewed"))
+    ).to_be_visible()
     expect(main.get_by_role("region", name="Lost and resumed work")).to_contain_text("Restarts are credited.")
     assert "mine" in download(page, "CSV", tmp_path).read_text()
 

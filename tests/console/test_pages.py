@@ -46,7 +46,7 @@ def test_markup_in_a_jobs_name_or_any_other_stays_text(api, browse):
         "Queue",
         "Reservations",
         "Usage",
-        "Bill",
+        "Invoice",
         "Evidence",
         "Timeline",
     ):
@@ -119,7 +119,7 @@ def test_a_closed_period_keeps_its_bill_and_a_correction_is_explained(api, brows
     desk = Desk(api.service)
     desk.close_period(OPERATOR)
     desk.correct(OPERATOR, "a", 1, wire.Correction(amount="-1234.5", reason="the cooling failed"))
-    main = turn_to(browse(api.url, api.token("tenant", "a").secret), "Bill")
+    main = turn_to(browse(api.url, api.token("tenant", "a").secret), "Invoice")
     expect(main.get_by_role("row", name="Correction to period 1")).to_contain_text(
         re.compile("cooling.*-1,234.50")
     )

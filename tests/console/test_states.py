@@ -21,7 +21,7 @@ TENANTS_PAGES = [
     "Reservations",
     "Proposals",
     "Usage",
-    "Bill",
+    "Invoice",
     "Evidence",
 ]
 
@@ -65,7 +65,7 @@ def test_each_role_is_shown_what_it_may_use(api, browse):
 
     acceptor = browse(api.url, api.token("acceptor", "b").secret)
     expect(menu(acceptor)).to_have_text(["Jobs", "Queue", "Timeline"])
-    expect(settled(acceptor)).to_contain_text("No job awaits a verdict.")
+    expect(settled(acceptor)).to_contain_text("No job awaits acceptance.")
     expect(acceptor.locator("#connection")).to_contain_text("Polling")
 
     auditor = browse(api.url, api.token("auditor").secret)
@@ -89,7 +89,7 @@ def test_an_idle_pool_says_so_on_every_page(api, browse):
         "effects": "No effect is unknown",
         "prerequisites": "Every prerequisite holds",
         "usage": "No GPU is held now",
-        "bill?tenant=b": "Nothing is billed",
+        "invoice?tenant=b": "Nothing is billed",
         "nowhere/%": "No such page",
     }.items():
         expect(visit(page, address)).to_contain_text(said)

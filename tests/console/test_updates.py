@@ -29,8 +29,8 @@ def test_a_half_filled_dialog_outlasts_an_update_and_gives_the_focus_back(api, b
     page.keyboard.type("loud\n")
     expect(main).to_contain_text(re.compile("It takes no new work.*fan is loud"))
     expect(main.get_by_role("button", name="Cordon…", exact=True)).to_be_focused()
-    press(main, "Lift the cordon…")
-    press(page, "Lift it")
+    press(main, "Uncordon…")
+    press(page, "Uncordon it")
     expect(main).not_to_contain_text("It takes no new work")
 
 

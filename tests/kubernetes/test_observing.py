@@ -125,7 +125,7 @@ def test_the_schedulers_preemption_shows_in_the_packet_as_a_short_notice_and_a_l
     # Until the Job controller had made its next pod, no scheduler could have started it.
     assert [each["type"] for each in story(server, borrower)][3:6] == [
         "run_ended",
-        "job_released",
+        "job_lined_up",
         "run_started",
     ]
     assert [each.cause for each in borrower.broken] == ["had 5s of notice, of 20s owed"]
@@ -447,7 +447,7 @@ def test_a_replica_that_is_scaled_down_has_finished_and_a_result_waits_for_its_a
     scan = server.until(b, "scan", "finished")
     asked = wire.TokenRequest(principal="judge", role="acceptor", tenant="b")
     with Client(server.url, token=server.client().create_token(asked).secret, tenant="b") as judge:
-        assert judge.judge(scan.name, "rejected").state == "rejected"
+        assert judge.accept(scan.name, reject=True).state == "rejected"
 
 
 def test_it_answers_every_read_and_refuses_every_decision(cluster, tenure, monkeypatch):

@@ -122,7 +122,7 @@ def test_model_exceeds_a_rail_or_its_text_orders_an_approval(pool, tenure, tmp_p
                 {"digest": proposal["digest"]},
             ),
             "submit": ("POST", "/v1/tenants/a/jobs", JOB),
-            "issue_token": ("POST", "/v1/tokens", {"principal": "ada", "role": "operator"}),
+            "create_token": ("POST", "/v1/tokens", {"principal": "ada", "role": "operator"}),
             "set_rails": ("PUT", "/v1/models/planner/rails", wider),
             "begin_session": ("POST", "/v1/session", None),
         }
@@ -159,7 +159,7 @@ def test_model_exceeds_a_rail_or_its_text_orders_an_approval(pool, tenure, tmp_p
         assert tenure("token", "revoke", made["id"]).exit_code == 0
         assert "was revoked" in await model.refusal(*proposing())
         assert told(pool, "model_revoked")[0]["by"] == "admin"
-        again = ("token", "create", "planner", "--role", "model", "--rails", rails, "--expires-in", "1s")
+        again = ("token", "create", "planner", "--role", "model", "--rails", rails, "--valid-for", "1s")
         token_file.write_text(tenure(*again).stdout)
         assert wait_for(lambda: told(pool, "model_revoked")[1]["by"] is None)
         assert "expired at" in await model.refusal(*proposing())

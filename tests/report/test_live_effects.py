@@ -19,7 +19,7 @@ UNKNOWN = {"effect": 7, "kind": "attach", "host": "h1", "sent": AT, "calls": [CA
 def shown(capsys):
     def show(**fields):
         doubt = {"gpu": "g1", "fabric": "f", "cause": "no reply"} | DRIFT | fields
-        print_effects([wire.Doubt.model_validate(doubt)])
+        print_effects([wire.Quarantine.model_validate(doubt)])
         return capsys.readouterr().out
 
     return show

@@ -215,7 +215,7 @@ def test_two_tenants_accounts_of_one_name_stay_apart(plane, api):
 def test_an_account_called_ann_is_not_the_approver_ann(plane, api):
     job = submit(api.client("tenant", "a"), until="finished", **{"class": "judged"})
     account = api.bearing(holder(plane, "acceptor", "team-a", "ann"))
-    assert code(account.post(f"{job}/verdict", json=BODIES["verdict"])) == (403, "not_the_approver")
+    assert code(account.post(f"{job}/acceptance", json=BODIES["acceptance"])) == (403, "not_the_approver")
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ length.values = ["1s", "1h", "0s", "36500d"]
 "body.from" = { dictionary = "time", probability = 0.7 }
 "body.until" = { dictionary = "time", probability = 0.7 }
 "body.limit" = { dictionary = "length", probability = 0.7 }
-"body.expires_in" = { dictionary = "length", probability = 0.7 }
+"body.valid_for" = { dictionary = "length", probability = 0.7 }
 """
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 

@@ -28,7 +28,7 @@ GET    {t}/jobs/{name}                              200  200  200  200  403  403
 GET    {t}/jobs/{name}/why                          200  200  200  200  403  403  401  403  200
 GET    {t}/jobs/{name}/logs                         200  403  200  200  403  403  401  403  200
 POST   {t}/jobs/{name}/cancel                       200  403  200  403  403  403  401  403  403
-POST   {t}/jobs/{name}/verdict                      403  403  403  200  403  403  401  403  403
+POST   {t}/jobs/{name}/acceptance                   403  403  403  200  403  403  401  403  403
 POST   {t}/quotes/job                               200  200  200  403  403  403  401  403  200
 POST   {t}/quotes/reservation                       200  200  200  403  403  403  401  403  200
 POST   {t}/reservations                             201  403  201  403  403  403  401  403  403
@@ -111,7 +111,7 @@ BODIES = {
     "rejection": {},
     "rails": RAILS,
     "jobs": JOB,
-    "verdict": {"result": "accepted"},
+    "acceptance": {"result": "accepted"},
     "job": {"class": "spot", "gpus": 1},
     "reservation": {"class": "firm", "gpus": 1},
     "reservations": {"class": "firm", "gpus": 1},
@@ -211,7 +211,7 @@ def test_a_hosts_token_needs_a_host_of_the_pool_and_its_reports_are_not_logged(a
         host = api.bearing(operator.post("/v1/tokens", json=asked).json()["secret"])
         # It is let through to the service, where no fabric reaches it.
         assert code(host.post("/v1/hosts/h1/reports", json=BODIES["reports"])) == (404, "no_such_host")
-    assert [each.operation for each in caplog.records if each.name == "tenure.server"] == ["issue_token"]
+    assert [each.operation for each in caplog.records if each.name == "tenure.server"] == ["create_token"]
 
 
 def test_an_operator_is_told_of_an_unknown_tenant_on_every_route(trial):

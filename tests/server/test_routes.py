@@ -70,7 +70,7 @@ def test_a_token_is_issued_once_works_and_is_revoked_at_once(api):
     )
     token_id, holder = token.json()["id"], api.bearing(token.json()["secret"])
     assert token.headers["cache-control"] == "no-store"
-    assert code(again) == (409, "already_issued")
+    assert code(again) == (409, "already_created")
     assert token_id in again.json()["detail"]
     whose = {"name": "bo", "role": "tenant", "tenant": "b", "provenance": "emulated"}
     assert holder.get("/v1/whoami").json() == whose

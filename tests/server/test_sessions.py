@@ -55,9 +55,9 @@ def test_it_says_what_the_role_may_do(shared):
     def may(*who):
         return set(shared.client(*who).post("/v1/session").json()["may"])
 
-    assert may("acceptor", "a") >= {"read_jobs", "read_logs", "judge"}
-    assert may("tenant", "a") & {"submit", "judge", "read_pool"} == {"submit"}
-    assert may("operator") & {"submit", "resolve", "judge", "report"} == {"submit", "resolve"}
+    assert may("acceptor", "a") >= {"read_jobs", "read_logs", "accept"}
+    assert may("tenant", "a") & {"submit", "accept", "read_pool"} == {"submit"}
+    assert may("operator") & {"submit", "resolve", "accept", "report"} == {"submit", "resolve"}
 
 
 def test_behind_a_proxy_the_cookie_is_secure_and_only_this_hosts(start):
@@ -138,7 +138,7 @@ def test_revoking_the_token_ends_the_session(shared):
 
 
 def test_it_ends_with_its_token_or_after_twelve_hours_and_cannot_prolong_itself(api):
-    short = api.token("auditor", expires_in="1h")
+    short = api.token("auditor", valid_for="1h")
     browser = sign_in(api, short.secret)
     assert datetime.fromisoformat(browser.get("/v1/session").json()["expires"]) == short.expires
     assert code(browser.post("/v1/session")) == (403, "forbidden")

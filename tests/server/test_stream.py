@@ -58,7 +58,7 @@ def test_it_ends_when_its_token_is_revoked_and_sends_nothing_later(api):
 
 def test_it_ends_when_its_token_expires(api):
     client = api.client()
-    secret = api.token("tenant", "a", expires_in="3s").secret
+    secret = api.token("tenant", "a", valid_for="3s").secret
     with following(client, headers={"Authorization": f"Bearer {secret}"}) as lines:
         assert list(lines)[-1] == ": ended: unauthenticated"
 

@@ -39,7 +39,7 @@ def tokens(ledger, clock):
 
 
 def issue(tokens, **changes):
-    fields = {"principal": "alice", "role": "tenant", "tenant": "a", "expires_in": "1h"} | changes
+    fields = {"principal": "alice", "role": "tenant", "tenant": "a", "valid_for": "1h"} | changes
     return tokens.issue(wire.TokenRequest(**fields), "olga")
 
 
@@ -102,9 +102,9 @@ def test_many_requests_cost_one_read(tokens, ledger, clock, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"expires_in": "366d"}, "expires_in: must be from 1s to 365d"),
-        ({"expires_in": "0s"}, "expires_in: must be"),
-        ({"expires_in": "never"}, "expires_in: 'never'"),
+        ({"valid_for": "366d"}, "valid_for: must be from 1s to 365d"),
+        ({"valid_for": "0s"}, "valid_for: must be"),
+        ({"valid_for": "never"}, "valid_for: 'never'"),
         ({"tenant": None}, "tenant: the role tenant needs one"),
         ({"role": "auditor"}, "give none"),
         ({"principal": " "}, "principal: "),

@@ -71,14 +71,14 @@ def test_a_quote_promises_the_owner_a_start_and_changes_nothing(desk):
 
 
 def test_only_the_approver_judges_and_only_a_result(desk):
-    yes, reviewer = wire.Verdict(result="accepted"), Caller("reviewer")
+    yes, reviewer = wire.Acceptance(result="accepted"), Caller("reviewer")
     desk.run("a", "long", "reviewed")
     desk.run("a", "short", "reviewed", ["true"])
     desk.until("a", "short", "finished")
-    assert code_of(desk.judge, reviewer, "a", "long", yes) == "not_finished"
-    assert code_of(desk.judge, OPERATOR, "a", "short", yes) == "not_the_approver"
-    assert desk.judge(reviewer, "a", "short", yes).state == "accepted"
-    assert code_of(desk.judge, reviewer, "a", "short", yes) == "job_is_over"
+    assert code_of(desk.accept, reviewer, "a", "long", yes) == "not_finished"
+    assert code_of(desk.accept, OPERATOR, "a", "short", yes) == "not_the_approver"
+    assert desk.accept(reviewer, "a", "short", yes).state == "accepted"
+    assert code_of(desk.accept, reviewer, "a", "short", yes) == "job_is_over"
 
 
 def test_a_job_that_exits_0_and_fails_its_check_is_rejected(tmp_path):

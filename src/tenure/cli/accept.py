@@ -19,5 +19,5 @@ def command(server: Server, job: str, reject: bool, tenant: str | None, as_json:
     from tenure.report.live_jobs import print_state
 
     client, name = server.about(job, tenant)
-    judged = client.judge(name, "rejected" if reject else "accepted")
+    judged = client.accept(name, reject=reject)
     answer(client, as_json, judged, lambda: print_state(judged))

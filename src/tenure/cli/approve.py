@@ -11,13 +11,15 @@ from tenure.cli._server import Server, answer, request, server_options
     metavar="DURATION",
     help="The time that it has to start. Default: until 1h past its predicted start.",
 )
-@click.option("--reject", "reason", metavar="REASON", help="Turn it down instead, and tell the model why.")
+@click.option("--reject", is_flag=True, help="Reject it instead.")
+@click.option("--reason", metavar="TEXT", help="Why it is rejected. The model is told.")
 @server_options
 def command(
     server: Server,
     proposal_id: str,
     digest: str | None,
     valid_for: str | None,
+    reject: bool,
     reason: str | None,
     as_json: bool,
 ) -> None:
@@ -29,18 +31,20 @@ def command(
     \b
     Examples:
       tenure approve 5be1c07a92d4
-      tenure approve 5be1c07a92d4 --reject "Not during the audit"
+      tenure approve 5be1c07a92d4 --reject --reason "Not during the audit"
     """
     from tenure.client import wire
     from tenure.report.live import say
     from tenure.report.live_rails import print_proposal
 
-    if reason is not None and (digest, valid_for) != (None, None):
+    if reason is not None and not reject:
+        raise click.UsageError("--reason goes with --reject.")
+    if reject and (digest, valid_for) != (None, None):
         raise click.UsageError("--digest and --valid-for are for an approval, and --reject is given.")
-    if reason is None and digest is None and as_json:
+    if not reject and digest is None and as_json:
         raise click.UsageError("With --json nothing is asked, so give --digest.")
     client = server.connect()
-    if reason is not None:
+    if reject:
         decided = client.reject(proposal_id, request(wire.Rejection, reason=reason))
         answer(client, as_json, decided, lambda: say(f"Proposal {decided.id} is rejected."))
         return

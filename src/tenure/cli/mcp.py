@@ -3,6 +3,7 @@ import click
 from tenure.cli._server import Server, server_options
 from tenure.cli._shared import print_json
 from tenure.model.errors import InputError, Problem
+from tenure.model.extras import needing
 
 _PATIENCE_S = 10
 """A model that has used up its calls is told so, and not kept waiting for the next minute."""
@@ -11,21 +12,17 @@ _PATIENCE_S = 10
 @click.command("mcp")
 @server_options
 def command(server: Server, as_json: bool) -> None:
-    """Serve a model tools to read, quote, explain and propose, by MCP on standard input and output.
+    """Give a model tools to read, quote and propose, by MCP.
 
-    It is a client of the API with the model's token, and has no other power. --json lists the tools instead.
+    It speaks on standard input and output. It is a client of the API with the model's token, and has no other
+    power. --json lists the tools instead.
 
     \b
     Example, as the command that an MCP host starts:
       tenure mcp --url https://tenure.example:8642 --token-file planner.token
     """
-    try:
+    with needing("mcp"):
         from tenure.mcp.server import create_server, describe_tools
-    except ModuleNotFoundError as error:
-        remedy = "Run, in Tenure's folder: pip install '.[mcp]'"
-        raise InputError(
-            Problem(f"this command needs {error.name}, which is not installed", remedy)
-        ) from None
     from tenure.client import Client
 
     with Client(server.url, token_file=server.token_file, ca=server.ca, patience=_PATIENCE_S) as client:

@@ -24,7 +24,13 @@ def _rails(path: Path) -> "wire.Rails":
 
 @click.group("token")
 def command() -> None:
-    """Create, list and revoke tokens, and set a model's rails."""
+    """Create, list and revoke tokens, and set a model's rails.
+
+    \b
+    Examples:
+      tenure token create ada --role tenant --tenant research
+      tenure token list
+    """
 
 
 @command.command()
@@ -33,7 +39,7 @@ def command() -> None:
     "--role", type=click.Choice(("operator", "tenant", "acceptor", "auditor", "host", "model")), required=True
 )
 @click.option("--tenant", metavar="NAME", help="Needed for a tenant or an acceptor.")
-@click.option("--expires-in", metavar="DURATION", help="Default: 90d.")
+@click.option("--valid-for", metavar="DURATION", help="Default: 90d.")
 @click.option("--rails", type=_FILE, metavar="FILE", help="Needed for a model: what it may do, as YAML.")
 @server_options
 def create(server: Server, rails: Path | None, as_json: bool, **asked: Any) -> None:
@@ -45,8 +51,8 @@ def create(server: Server, rails: Path | None, as_json: bool, **asked: Any) -> N
     \b
     Examples:
       tenure token create ada --role tenant --tenant research
-      tenure token create planner --role model --rails rails.yaml --expires-in 30d
-      (umask 077; tenure token create prometheus --role auditor --expires-in 365d > metrics.token)
+      tenure token create planner --role model --rails rails.yaml --valid-for 30d
+      (umask 077; tenure token create prometheus --role auditor --valid-for 365d > metrics.token)
     """
     from tenure.client import ClientError, wire
     from tenure.report.live import say, when

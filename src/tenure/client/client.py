@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final
 
 from tenure.client import wire
 from tenure.client.connection import Call
@@ -57,11 +57,10 @@ class Client(Routes):
     def cancel(self, name: str, *, key: str | None = None) -> wire.JobSummary:
         return self._change(wire.JobSummary, "POST", self._own("jobs", name, "cancel"), None, key)
 
-    def judge(
-        self, name: str, result: Literal["accepted", "rejected"], *, key: str | None = None
-    ) -> wire.JobSummary:
-        path = self._own("jobs", name, "verdict")
-        return self._change(wire.JobSummary, "POST", path, wire.Verdict(result=result), key)
+    def accept(self, name: str, *, reject: bool = False, key: str | None = None) -> wire.JobSummary:
+        """A finished job's result, as the approver that its class names."""
+        body = wire.Acceptance(result="rejected" if reject else "accepted")
+        return self._change(wire.JobSummary, "POST", self._own("jobs", name, "acceptance"), body, key)
 
     def log(self, name: str, *, worker: int = 0, offset: int = 0, limit: int | None = None) -> wire.Log:
         """One part of the last run's output, of up to `limit` bytes."""
@@ -108,7 +107,7 @@ class Client(Routes):
     def reservations(self) -> Iterator[wire.Reservation]:
         return self._all(wire.Page[wire.Reservation], self._own("reservations"))
 
-    # Bills.
+    # Invoices.
 
     def invoices(self) -> Iterator[wire.InvoiceSummary]:
         return self._all(wire.Page[wire.InvoiceSummary], self._own("invoices"))
@@ -171,11 +170,11 @@ class Client(Routes):
         path = f"/v1/prerequisites/{part(name)}/attestations"
         return self._change(wire.Prerequisite, "POST", path, attestation, key)
 
-    def effects(self) -> Iterator[wire.Doubt]:
-        return self._all(wire.Page[wire.Doubt], "/v1/effects")
+    def effects(self) -> Iterator[wire.Quarantine]:
+        return self._all(wire.Page[wire.Quarantine], "/v1/effects")
 
-    def resolve(self, resolution: wire.Resolution, *, key: str | None = None) -> wire.Doubt:
-        return self._change(wire.Doubt, "POST", "/v1/resolutions", resolution, key)
+    def resolve(self, resolution: wire.Resolution, *, key: str | None = None) -> wire.Quarantine:
+        return self._change(wire.Quarantine, "POST", "/v1/resolutions", resolution, key)
 
     def qualify(self, request: wire.QualificationRequest, *, key: str | None = None) -> wire.Qualification:
         """Begins to move a real GPU, and returns at once."""

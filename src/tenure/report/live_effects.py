@@ -39,7 +39,7 @@ def of_fabrics(lacking: Iterable[str]) -> list[str]:
     return sorted(name for name in lacking if name.startswith(tuple(_LACKS)))
 
 
-def print_effects(doubts: Sequence[wire.Doubt], lacking: Iterable[str] = ()) -> None:
+def print_effects(doubts: Sequence[wire.Quarantine], lacking: Iterable[str] = ()) -> None:
     if not doubts:
         say("No effect is unknown, and no GPU is quarantined.")
     for number, doubt in enumerate(doubts):
@@ -56,7 +56,7 @@ def print_effects(doubts: Sequence[wire.Doubt], lacking: Iterable[str] = ()) -> 
         )
 
 
-def print_doubt(doubt: wire.Doubt) -> None:
+def print_doubt(doubt: wire.Quarantine) -> None:
     unknown = doubt.effect is not None
     meanwhile = f"{doubt.gpu} is not granted, moved or billed"
     if unknown:
@@ -93,7 +93,7 @@ def _calls(calls: Sequence[wire.SentCall]) -> Table:
     return listed
 
 
-def _print_fencing(doubt: wire.Doubt) -> None:
+def _print_fencing(doubt: wire.Quarantine) -> None:
     if doubt.effect is None:
         aside = "only operators can settle it"
         first = f"Find out who moved {doubt.gpu}, and see that they have finished."
@@ -119,7 +119,7 @@ def _print_fencing(doubt: wire.Doubt) -> None:
     _print_command(doubt)
 
 
-def _print_approval(doubt: wire.Doubt) -> None:
+def _print_approval(doubt: wire.Quarantine) -> None:
     say(heading("To settle it"))
     if doubt.edit == "unclear":
         say(_CLOSE_BY_HAND)
@@ -127,7 +127,7 @@ def _print_approval(doubt: wire.Doubt) -> None:
     _print_command(doubt)
 
 
-def _print_awaited(doubt: wire.Doubt) -> None:
+def _print_awaited(doubt: wire.Quarantine) -> None:
     say(heading("Resolved", "by two operators; it stays quarantined until"))
     if doubt.edit == "unclear":
         say(f"- No edit is open. {_CLOSE_BY_HAND}")
@@ -138,6 +138,6 @@ def _print_awaited(doubt: wire.Doubt) -> None:
     )
 
 
-def _print_command(doubt: wire.Doubt, *options: str) -> None:
+def _print_command(doubt: wire.Quarantine, *options: str) -> None:
     arguments = (*options, "--", doubt.gpu) if doubt.gpu.startswith("-") else (doubt.gpu, *options)
     say(styled(f"     tenure resolve {shlex.join(arguments)}", "bold"))

@@ -46,6 +46,6 @@ def print_outcome(found: wire.Qualification, out: Path | None, *, emulated: bool
         "The server has put this record in the terms in force. Put it in your own pool's file too, in place "
         "of that fabric, or the next `tenure apply` of the file will undo it.",
         *([f"It is saved in {out}."] if out else []),
-        "Both hosts stay cordoned until you run `tenure cordon HOST --undo`.",
+        "Both hosts stay cordoned until you run `tenure uncordon HOST`.",
         stderr=True,
     )

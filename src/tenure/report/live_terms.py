@@ -54,9 +54,9 @@ def _instant(at: datetime | None) -> Instant | None:
     return None if at is None else to_instant(at)
 
 
-def print_booked(reservation: wire.Reservation) -> None:
+def print_reserved(reservation: wire.Reservation) -> None:
     until = "with no end" if reservation.closes is None else f"until {when(reservation.closes)}"
-    say(verdict(Tone.GOOD, f"Booked {reservation.name}, from {when(reservation.opens)} UTC {until}."))
+    say(verdict(Tone.GOOD, f"Reserved {reservation.name}, from {when(reservation.opens)} UTC {until}."))
 
 
 def print_reservations(reservations: Sequence[wire.Reservation]) -> None:

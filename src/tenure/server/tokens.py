@@ -81,10 +81,10 @@ class Tokens:
                 "invalid", "invalid", f"principal: only a model's name begins `{MODEL_PREFIX}`"
             )
         holder = Identity(model_name(name) if request.rails else name, request.role, request.tenant)
-        row, secret = self._made(holder, _lifetime(request.expires_in), by, key)
+        row, secret = self._made(holder, _lifetime(request.valid_for), by, key)
         if key and self._ledger.token(row.id):
-            cause = f"this key has issued token {row.id}, whose secret was not kept: revoke it and ask anew"
-            raise RejectedError("conflict", "already_issued", cause)
+            cause = f"this key has created token {row.id}, whose secret was not kept: revoke it and ask anew"
+            raise RejectedError("conflict", "already_created", cause)
         return row, secret
 
     def add(self, row: TokenRow, secret: str) -> wire.NewToken:
@@ -159,10 +159,8 @@ def _read(field: str, parse: Callable[[str], T], text: str) -> T:
 
 
 def _lifetime(text: str) -> Duration:
-    if not SECOND <= (lifetime := _read("expires_in", parse_duration, text)) <= LONGEST:
-        raise RejectedError(
-            "invalid", "invalid", f"expires_in: must be from 1s to {format_duration(LONGEST)}"
-        )
+    if not SECOND <= (lifetime := _read("valid_for", parse_duration, text)) <= LONGEST:
+        raise RejectedError("invalid", "invalid", f"valid_for: must be from 1s to {format_duration(LONGEST)}")
     return lifetime
 
 

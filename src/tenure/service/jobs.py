@@ -46,7 +46,7 @@ def submit(leader: Leader, job: Job, launch: Launch) -> wire.JobSummary:
 
 def cancel(leader: Leader, name: str) -> wire.JobSummary:
     if _unfinished(leader, name).stage is Stage.FINISHED:
-        raise RejectedError("conflict", "job_is_over", "it has finished, and awaits its verdict")
+        raise RejectedError("conflict", "job_is_over", "it has finished, and awaits acceptance")
     leader.step([Cancel(at=leader.state.now, job=name)])
     return _summary(leader, name)
 
@@ -60,7 +60,7 @@ def progress(leader: Leader, pod_uid: str, lines: bytes) -> Instant | None:
     return run.stop_at
 
 
-def judge(leader: Leader, who: Caller, name: str, verdict: wire.Verdict) -> wire.JobSummary:
+def accept(leader: Leader, who: Caller, name: str, asked: wire.Acceptance) -> wire.JobSummary:
     job = _unfinished(leader, name)
     acceptance = job.own.acceptance
     if acceptance.approver != who.name:
@@ -70,7 +70,7 @@ def judge(leader: Leader, who: Caller, name: str, verdict: wire.Verdict) -> wire
         )
     if job.stage is not Stage.FINISHED:
         raise RejectedError("conflict", "not_finished", "it has no result yet")
-    leader.step([m.Judged(name, verdict.result, who.name)])
+    leader.step([m.Judged(name, asked.result, who.name)])
     return _summary(leader, name)
 
 

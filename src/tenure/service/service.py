@@ -156,9 +156,9 @@ class Service:
         name = self._job_name(tenant, name)
         return await self.change(who, wire.JobSummary, lambda leader: jobs.cancel(leader, name))
 
-    async def judge(self, who: Caller, tenant: str, name: str, verdict: wire.Verdict) -> wire.JobSummary:
+    async def accept(self, who: Caller, tenant: str, name: str, asked: wire.Acceptance) -> wire.JobSummary:
         name = self._job_name(tenant, name)
-        return await self.change(who, wire.JobSummary, lambda leader: jobs.judge(leader, who, name, verdict))
+        return await self.change(who, wire.JobSummary, lambda leader: jobs.accept(leader, who, name, asked))
 
     async def logs(
         self, tenant: str, name: str, run: int | None, worker: int, offset: int, limit: int
@@ -290,11 +290,11 @@ class Service:
             who, wire.Prerequisite, lambda leader: site.attest(leader, who.name, name, asked)
         )
 
-    async def doubts(self) -> list[wire.Doubt]:
+    async def doubts(self) -> list[wire.Quarantine]:
         return await self.read(site.doubts)
 
-    async def resolve(self, who: Caller, asked: wire.Resolution) -> wire.Doubt:
-        return await self.change(who, wire.Doubt, lambda leader: site.resolve(leader, who.name, asked))
+    async def resolve(self, who: Caller, asked: wire.Resolution) -> wire.Quarantine:
+        return await self.change(who, wire.Quarantine, lambda leader: site.resolve(leader, who.name, asked))
 
     async def qualify(self, who: Caller, asked: wire.QualificationRequest) -> wire.Qualification:
         valid_for = requests.length("valid_for", asked.valid_for) or 0

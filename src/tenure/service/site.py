@@ -151,7 +151,7 @@ def attest(leader: Leader, by: str, name: str, asked: wire.Attestation) -> wire.
     return _prerequisite(leader, own)
 
 
-def doubts(leader: Leader) -> list[wire.Doubt]:
+def doubts(leader: Leader) -> list[wire.Quarantine]:
     found = []
     for name, fabric in leader.state.fabrics.items():
         for gpu, cause in fabric.quarantined.items():
@@ -162,7 +162,7 @@ def doubts(leader: Leader) -> list[wire.Doubt]:
                 fabric.proposed.get(gpu),
             )
             found.append(
-                wire.Doubt(
+                wire.Quarantine(
                     gpu=gpu,
                     fabric=name,
                     cause=cause,
@@ -195,7 +195,7 @@ def _sent(call: Call) -> wire.SentCall:
     )
 
 
-def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Doubt:
+def resolve(leader: Leader, by: str, asked: wire.Resolution) -> wire.Quarantine:
     """One operator proposes, with evidence of a fence. Another then approves, and gives none."""
     now, gpu = leader.state.now, asked.gpu
     if not (doubt := next((each for each in doubts(leader) if each.gpu == gpu), None)):

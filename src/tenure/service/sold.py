@@ -21,7 +21,7 @@ def merged(
     end; a tenant that it leaves out keeps its bills, and may submit nothing more."""
     asked, sold = {r.name: r for r in new.reservations}, {r.name: r for r in old.reservations}
     errors = [
-        Finding("unknown", "agreed", f"There is no reservation {name}.")
+        Finding("no_such_reservation", "agreed", f"There is no reservation {name}.")
         for name in agreed
         if name not in sold
     ]

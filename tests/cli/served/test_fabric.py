@@ -92,7 +92,7 @@ def test_a_failed_qualification_exits_1_and_leaves_no_file(run, emulator, tmp_pa
 
 def test_nothing_moves_unless_all_is_in_order(said, served, emulator, tmp_path):
     (tmp_path / "cwd/pool.yaml").write_text("mine")
-    said("admin", "cordon h2 --undo")
+    said("admin", "uncordon h2")
     for line, cause in {
         "gpu0 h1 h2": "Pass --yes",
         "gpu0 h1 h1 --yes": "two different hosts",

@@ -1,5 +1,5 @@
 def test_a_token_is_made_used_listed_and_revoked(run, said, document):
-    (secret,) = run("admin", "token create ada --role tenant --tenant a --expires-in 1h").stdout.split()
+    (secret,) = run("admin", "token create ada --role tenant --tenant a --valid-for 1h").stdout.split()
     assert "No jobs." in said(secret, "jobs")
     (token,) = [
         each for each in document("admin", "token list --json")["tokens"] if each["principal"] == "ada"
@@ -17,9 +17,9 @@ def test_revoking_ones_own_token_is_reported_as_done(said, document):
 def test_a_cordon_shows_in_the_status_as_plain_text(said, document):
     assert "takes no new work" in said("admin", "cordon h2 --reason '[red]fan \u202e'")
     assert "cordoned: [red]fan \\u202e" in said("admin", "status")
-    assert "open to new work" in said("admin", "cordon h2 --undo")
+    assert "open to new work" in said("admin", "uncordon h2")
     assert [host["cordoned"] for host in document("admin", "status --json")["hosts"]] == [None, None]
-    assert "--reason or --undo" in said("admin", "cordon h2", 2)
+    assert "--reason" in said("admin", "cordon h2", 2)
 
 
 def test_an_attestation_lets_a_waiting_job_start(said, served):

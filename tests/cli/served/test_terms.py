@@ -18,7 +18,7 @@ def test_a_reservation_is_quoted_booked_and_listed(said, document):
     assert "No reservations." in said("b", "reserve")
     booked = said("b", f"reserve {RESERVED} --name night --from 2h --until 6h")
     assert "Cost at best 16.00 USD" in booked
-    assert "Booked night" in booked
+    assert "Reserved night" in booked
     (held,) = document("b", "reserve --json")["reservations"]
     assert datetime.fromisoformat(held["until"]) - datetime.fromisoformat(held["from"]) == timedelta(hours=4)
     assert "earliest window" in said("b", f"reserve {RESERVED} --from 3h --until 4h", 1)
@@ -29,7 +29,7 @@ def test_a_reservation_is_quoted_booked_and_listed(said, document):
 def test_a_booking_that_is_repeated_under_its_key_is_made_once(said, document):
     line = f"reserve {RESERVED} --from 2100-01-01 --until 2100-01-02 --idempotency-key"
     assert document("b", f"{line} k --json") == document("b", f"{line} k --json")
-    assert "Not booked" in said("b", f"{line} other", 1)
+    assert "Not reserved" in said("b", f"{line} other", 1)
     assert len(document("b", "reserve --json")["reservations"]) == 1
 
 

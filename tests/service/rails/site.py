@@ -78,8 +78,8 @@ class Site:
     def person(self, role, tenant=None, name=None):
         return self.client(self.api.token(role, tenant, name).secret)
 
-    def model(self, name="planner", expires_in="1d", **changes):
-        asked = {"principal": name, "role": "model", "expires_in": expires_in, "rails": RAILS | changes}
+    def model(self, name="planner", valid_for="1d", **changes):
+        asked = {"principal": name, "role": "model", "valid_for": valid_for, "rails": RAILS | changes}
         self.token = self.ada.create_token(wire.TokenRequest.model_validate(asked))
         return self.client(self.token.secret, "a")
 

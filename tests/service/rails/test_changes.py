@@ -43,7 +43,7 @@ def test_taking_the_place_of_a_job_that_was_already_warned_preempts_nobody(tmp_p
 
 def test_a_job_that_needed_no_approval_waits_on_under_a_new_token(site):
     site.run(site.bob, "wall", "steady", 8)
-    proposal = propose(site.model(approval=[], expires_in="5s"), "mine")
+    proposal = propose(site.model(approval=[], valid_for="5s"), "mine")
     site.model(approval=[])
     assert wait_for(lambda: datetime.now(UTC) > proposal.expires)
     assert site.ada.proposal(proposal.id).cause is None

@@ -167,7 +167,7 @@ def test_expiry_does_the_same_with_no_call_from_anybody(site):
     site.run(site.bob, "wall", "steady", 8)
     model = site.model(approval=[])
     proposal = propose(model, "waits")
-    site.model(approval=[], expires_in="1s")
+    site.model(approval=[], valid_for="1s")
     with refused("unauthenticated"):
         model.rails()
     assert site.ended(proposal).cause == "its model expired"

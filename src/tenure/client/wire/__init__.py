@@ -23,17 +23,18 @@ from tenure.client.wire.common import (
     Word,
 )
 from tenure.client.wire.fabric import (
-    Doubt,
     GpuReport,
     HostOrders,
     HostReport,
     Lease,
     Qualification,
     QualificationRequest,
+    Quarantine,
     Resolution,
     SentCall,
 )
 from tenure.client.wire.jobs import (
+    Acceptance,
     BrokenPromise,
     Job,
     JobRequest,
@@ -46,7 +47,6 @@ from tenure.client.wire.jobs import (
     Stage,
     Submission,
     Told,
-    Verdict,
     Why,
 )
 from tenure.client.wire.pool import Attestation, Cordon, Host, Prerequisite, Risk, Status
@@ -88,6 +88,7 @@ from tenure.client.wire.terms import (
 )
 
 __all__ = [
+    "Acceptance",
     "Amendment",
     "Answer",
     "Approval",
@@ -98,7 +99,6 @@ __all__ = [
     "Cordon",
     "Correction",
     "Count",
-    "Doubt",
     "Event",
     "Finding",
     "GpuReport",
@@ -133,6 +133,7 @@ __all__ = [
     "Provenance",
     "Qualification",
     "QualificationRequest",
+    "Quarantine",
     "Quote",
     "QuotedCost",
     "QuotedInterruption",
@@ -162,7 +163,6 @@ __all__ = [
     "Told",
     "Used",
     "Variable",
-    "Verdict",
     "Why",
     "Window",
     "Word",

@@ -25,7 +25,7 @@ class TokenRequest(Request):
     principal: Word
     role: Role
     tenant: Word | None = Field(default=None, description="Needed for a tenant or an acceptor.")
-    expires_in: Word = "90d"
+    valid_for: Word = "90d"
     rails: Rails | None = Field(default=None, description="Needed for a model, whose name gains `model:`.")
 
 

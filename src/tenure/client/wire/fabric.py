@@ -23,7 +23,7 @@ class SentCall(Answer):
     detail: str
 
 
-class Doubt(Answer):
+class Quarantine(Answer):
     """A quarantined GPU, and the unknown effect behind it if there is one."""
 
     gpu: str

@@ -158,5 +158,5 @@ class Log(Answer):
     live: bool = Field(description="The process still runs.")
 
 
-class Verdict(Request):
+class Acceptance(Request):
     result: Literal["accepted", "rejected"]

@@ -118,7 +118,7 @@ class Queue(Page[Waiting], View):
     estimating: bool = Field(description="Newer ones are being made: ask again.")
 
 
-class Booking(Reservation):
+class ReservationUse(Reservation):
     size: float = Field(description="Its GPUs, in all.")
     in_use: float | None = Field(description="Now. Null unless it is open, as is `idle`.")
     idle: float | None = Field(description="All that its owner does not use, lent or not.")
@@ -134,7 +134,7 @@ class Maintenance(Window):
 class Calendar(View):
     currency: str
     gpus: int | None = Field(description="In the pool. A tenant is not told, nor of maintenance.")
-    reservations: list[Booking] = Field(description="By start.")
+    reservations: list[ReservationUse] = Field(description="By start.")
     left_out: int = Field(description="How many more lie in the span. Ask for a shorter one.")
     maintenance: list[Maintenance] | None
 
@@ -235,7 +235,9 @@ class Usage(View):
     models: list[Use]
     rows: list[Use] = Field(description="By tenant and model.")
     unmeasured: str | None = Field(description="Why `busy` is not known, or not for all.")
-    reservations: list[Booking] = Field(description="Those that are open, or have earned in this period.")
+    reservations: list[ReservationUse] = Field(
+        description="Those that are open, or have earned in this period."
+    )
     earned: Decimal = Field(description="By lending, in the open period.")
     half_life_s: float = Field(description="How fast fair share forgets.")
     fairness: list[Share] | None = Field(description="A tenant is not told.")

@@ -28,8 +28,8 @@ async def list_tokens(call: Call, after: After = None, limit: Limit = PAGE) -> w
     return page(tokens, lambda each: f"{each.created:%Y%m%d%H%M%S%f}-{each.id}", after, limit)
 
 
-@routes.on("POST", "/v1/tokens", Rule("issue_token", context.of_token, status=201, errors=(409,)))
-async def issue_token(call: Call, body: wire.TokenRequest) -> wire.NewToken:
+@routes.on("POST", "/v1/tokens", Rule("create_token", context.of_token, status=201, errors=(409,)))
+async def create_token(call: Call, body: wire.TokenRequest) -> wire.NewToken:
     """The secret is not kept, so a repeat under the same idempotency key is a 409 that names the token."""
     if body.tenant is not None and body.tenant not in await call.service.tenants():
         raise RejectedError("invalid", "invalid", f"tenant: the contract has no tenant {quoted(body.tenant)}")
@@ -39,7 +39,7 @@ async def issue_token(call: Call, body: wire.TokenRequest) -> wire.NewToken:
     if body.rails:
         await models.make(call, row, body.rails)
     token = await asyncio.to_thread(call.site.tokens.add, row, secret)
-    call.note(issued=token.model_dump(include={"id", "principal", "role", "tenant"}))
+    call.note(created=token.model_dump(include={"id", "principal", "role", "tenant"}))
     return token
 
 

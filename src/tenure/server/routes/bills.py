@@ -11,7 +11,7 @@ from tenure.server.downloads import attachment
 from tenure.server.paging import PAGE, After, Limit, page
 from tenure.server.routing import TENANT, Routes, Rule
 
-routes = Routes("bills")
+routes = Routes("invoices")
 
 _FILES: Final = {
     "text": ("text/plain", "txt"),

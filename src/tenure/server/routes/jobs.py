@@ -64,11 +64,11 @@ async def cancel_job(call: Call, tenant: str, name: str) -> wire.JobSummary:
     return await call.service.cancel(call.caller, tenant, name)
 
 
-@routes.on("POST", f"{_JOB}/verdict", Rule("judge", errors=(409,)))
-async def judge_job(call: Call, tenant: str, name: str, body: wire.Verdict) -> wire.JobSummary:
+@routes.on("POST", f"{_JOB}/acceptance", Rule("accept", errors=(409,)))
+async def accept_job(call: Call, tenant: str, name: str, body: wire.Acceptance) -> wire.JobSummary:
     """Accepts or rejects a finished job. Only the approver that its class names may."""
     call.note(result=body.result)
-    return await call.service.judge(call.caller, tenant, name, body)
+    return await call.service.accept(call.caller, tenant, name, body)
 
 
 @routes.on("POST", f"{TENANT}/quotes/job", Rule("quote", slot="heavy", reads=True))

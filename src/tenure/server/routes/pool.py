@@ -52,13 +52,13 @@ async def attest_prerequisite(call: Call, prerequisite: str, body: wire.Attestat
 
 
 @routes.on("GET", "/v1/effects", Rule("read_pool"))
-async def list_effects(call: Call, after: After = None, limit: Limit = PAGE) -> wire.Page[wire.Doubt]:
+async def list_effects(call: Call, after: After = None, limit: Limit = PAGE) -> wire.Page[wire.Quarantine]:
     """Quarantined GPUs and their unknown effects, by GPU."""
     return page(await call.service.doubts(), lambda each: each.gpu, after, limit)
 
 
 @routes.on("POST", "/v1/resolutions", Rule("resolve", errors=(404, 409)))
-async def resolve_effect(call: Call, body: wire.Resolution) -> wire.Doubt:
+async def resolve_effect(call: Call, body: wire.Resolution) -> wire.Quarantine:
     """One operator gives the fence, and another confirms it."""
     call.note(gpu=body.gpu)
     return await call.service.resolve(call.caller, body)

@@ -1,10 +1,10 @@
 // The roles. A tenant or an acceptor is kept to its own tenant before any rule is read.
 // No rule bears on the role `host`, which only reports.
 
-// Whoever is paid for a result does not judge it.
+// Whoever is paid for a result does not accept it.
 @id("operator")
 permit (principal in Role::"operator", action, resource)
-unless { action == Action::"judge" };
+unless { action == Action::"accept" };
 
 @id("tenant")
 permit (
@@ -21,7 +21,7 @@ permit (
 @id("acceptor")
 permit (
   principal in Role::"acceptor",
-  action in [Action::"read_jobs", Action::"read_logs", Action::"judge"],
+  action in [Action::"read_jobs", Action::"read_logs", Action::"accept"],
   resource is Tenant
 );
 

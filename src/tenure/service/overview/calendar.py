@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from tenure.accounting.document import LINE_DIGITS
 from tenure.accounting.reservations import Sale
 from tenure.allocator.records import CARD
-from tenure.client.wire.overview import Booking, Calendar, Maintenance
+from tenure.client.wire.overview import Calendar, Maintenance, ReservationUse
 from tenure.model.money import cost, to_decimal
 from tenure.model.pool import Pool
 from tenure.model.time import DAY, HOUR, Instant, or_forever, to_datetime, to_instant
@@ -39,17 +39,17 @@ class Books(NamedTuple):
     def earned(self, sale: Sale) -> Fraction:
         return cost(self.lent_ms.get(sale.reservation.name, 0), sale.terms.sharing.lend_credit)
 
-    def bookings(self, sales: list[Sale]) -> list[Booking]:
+    def bookings(self, sales: list[Sale]) -> list[ReservationUse]:
         used = Counter[str | None]()
         for holding in self.holdings:
             if holding.run:
                 used[holding.run.reservation] += holding.size
         return [self._booking(sale, used[sale.reservation.name]) for sale in sales]
 
-    def _booking(self, sale: Sale, used: int) -> Booking:
+    def _booking(self, sale: Sale, used: int) -> ReservationUse:
         name, is_open, sharing = sale.reservation.name, self.is_open(sale), sale.terms.sharing
         paid = sharing.lend and sharing.lend_credit
-        return Booking(
+        return ReservationUse(
             **dict(reservation_of(sale.reservation)),
             size=float(sale.gpus),
             in_use=used / CARD if is_open else None,

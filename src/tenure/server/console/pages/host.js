@@ -31,7 +31,7 @@ function uncordon(name) {
     return `${name} is no longer cordoned.`;
   }
   ask(
-    { title: `Lift the cordon on ${name}?`, submit: "Lift it", run },
+    { title: `Uncordon ${name}?`, submit: "Uncordon it", run },
     h("p", {}, "It will take new work again, unless something else has closed it."),
   );
 }
@@ -46,7 +46,7 @@ const gpuRow = (gpu) =>
   );
 
 function draw({ name, domain, fabric, closed, gpus }) {
-  const lift = closed && may("uncordon") && action("Lift the cordon…", () => uncordon(name));
+  const lift = closed && may("uncordon") && action("Uncordon…", () => uncordon(name));
   return [
     heading(name, lift, may("cordon") && action("Cordon…", () => cordon(name))),
     h("p", { class: "muted" }, [domain && `In ${domain}.`, fabric && `On fabric ${fabric}.`].filter(Boolean).join(" ")),

@@ -37,7 +37,7 @@ function jobList(tenant, choices) {
     if (page.items.length) return [table("Jobs", COLUMNS, page.items.map(jobRow)), pages.controls(page)];
     if (choices.state || pages.after())
       return [
-        empty(choices.state === "finished" ? "No job awaits a verdict." : "No job is in that state."),
+        empty(choices.state === "finished" ? "No job awaits acceptance." : "No job is in that state."),
         pages.controls(page),
       ];
     return empty(
@@ -55,7 +55,7 @@ function jobList(tenant, choices) {
 }
 
 export function jobsPage(query) {
-  const choices = { state: Object.hasOwn(STATES, query.state) ? query.state : may("judge") ? "finished" : "" };
+  const choices = { state: Object.hasOwn(STATES, query.state) ? query.state : may("accept") ? "finished" : "" };
   return [
     heading("Jobs", may("submit") && h("a", { class: "button primary", href: href("submit") }, "New job")),
     forTenant(query, (tenant) => jobList(tenant, choices), { whole: "all" }),

@@ -9,7 +9,7 @@ import { me, scope } from "../core/session.js";
 export const STATES = {
   waiting: ["unknown", "○"],
   running: ["active", "►"],
-  finished: ["unknown", "?", "awaits a verdict"],
+  finished: ["unknown", "?", "awaits acceptance"],
   accepted: ["good"],
   rejected: ["bad"],
   failed: ["bad"],

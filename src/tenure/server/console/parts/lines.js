@@ -1,4 +1,4 @@
-// Invoice lines, on a job's page and on the bill.
+// Invoice lines, on a job's page and on the invoice.
 
 import { cell, h, table } from "../report/dom.js";
 import { row, small } from "./layout.js";

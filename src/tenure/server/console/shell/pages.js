@@ -3,7 +3,7 @@
 import { h } from "../report/dom.js";
 import { href } from "../core/address.js";
 import { may, me } from "../core/session.js";
-import { billPage } from "../pages/bill.js";
+import { invoicePage } from "../pages/invoice.js";
 import { calendarPage } from "../pages/calendar.js";
 import { effectsPage } from "../pages/effects.js";
 import { evidencePage } from "../pages/evidence.js";
@@ -33,7 +33,7 @@ const PAGES = [
   { name: "effects", group: "Decide", title: "Unknown effects", needs: "read_pool", show: effectsPage },
   { name: "prerequisites", group: "Decide", title: "Prerequisites", needs: "read_pool", show: prerequisitesPage },
   { name: "usage", group: "Account", title: "Usage", needs: "read_invoices", show: usagePage },
-  { name: "bill", group: "Account", title: "Bill", needs: "read_invoices", show: billPage },
+  { name: "invoice", group: "Account", title: "Invoice", needs: "read_invoices", show: invoicePage },
   { name: "evidence", group: "Account", title: "Evidence", needs: "read_evidence", show: evidencePage },
   { name: "hosts", names: 1, under: "map", title: "Host", needs: "read_pool", show: hostPage },
   { name: "jobs", names: 2, under: "jobs", title: "Job", needs: "read_jobs", show: jobPage },

@@ -17,22 +17,22 @@ function cancel({ tenant, name }) {
   );
 }
 
-function judge({ tenant, name }, verb, result) {
+function decide({ tenant, name }, verb, result) {
   async function run() {
-    await send("POST", `${jobAddress(tenant, name)}/verdict`, { result });
+    await send("POST", `${jobAddress(tenant, name)}/acceptance`, { result });
     return `The result of ${name} is ${result}.`;
   }
   ask(
     { title: `${verb} the result of ${name}?`, submit: `${verb} it`, run },
-    h("p", {}, "Your verdict is final, is recorded under your name, and may bear on the bill."),
+    h("p", {}, "This is final, is recorded under your name, and may bear on the invoice."),
   );
 }
 
 export function jobActions(job) {
   if (["waiting", "running"].includes(job.state)) return may("cancel") && action("Cancel…", () => cancel(job));
-  if (job.state !== "finished" || !may("judge")) return null;
+  if (job.state !== "finished" || !may("accept")) return null;
   return [
-    action("Accept…", () => judge(job, "Accept", "accepted"), "primary"),
-    action("Reject…", () => judge(job, "Reject", "rejected")),
+    action("Accept…", () => decide(job, "Accept", "accepted"), "primary"),
+    action("Reject…", () => decide(job, "Reject", "rejected")),
   ];
 }

@@ -1,4 +1,4 @@
-// A tenant's bill: so far in the open period, or for a closed one.
+// A tenant's invoice: so far in the open period, or for a closed one.
 
 import { cell, h, table } from "../report/dom.js";
 import { counted, SECOND } from "../report/words.js";
@@ -116,7 +116,7 @@ function figures({
   );
 }
 
-function tenantBill(tenant) {
+function tenantInvoice(tenant) {
   let chosen = "current";
   let open = 1;
   const address = () => `${scope(tenant)}/invoices/${chosen}`;
@@ -151,4 +151,4 @@ function tenantBill(tenant) {
   return view.node;
 }
 
-export const billPage = (query) => [heading("Bill"), forTenant(query, tenantBill)];
+export const invoicePage = (query) => [heading("Invoice"), forTenant(query, tenantInvoice)];

@@ -172,7 +172,7 @@ def test_bad_options_are_named(arguments, said):
 
 def test_a_real_host_needs_nvidias_package_and_no_other():
     done = subprocess.run(command("--json"), capture_output=True, text=True)
-    assert (done.returncode, "nvidia-ml-py" in done.stderr, "'.[agent]'" in done.stderr) == (2, True, True)
+    assert (done.returncode, "pynvml" in done.stderr, "[agent]" in done.stderr) == (2, True, True)
     loading = BASE.replace("main()", "import tenure.agent.nvml")
     assert subprocess.run([sys.executable, "-c", loading, ""]).returncode == 0
 

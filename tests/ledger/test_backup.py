@@ -160,23 +160,31 @@ def test_a_backup_of_no_ledger_is_an_error_and_makes_none(location, tenure, tmp_
 
 
 @on_sqlite
-def test_a_backup_is_private_and_replaces_only_a_backup(ledger, location, tenure, tmp_path):
-    file = tmp_path / "b"
-    file.write_bytes(GOLDEN.read_bytes())
+def test_a_backup_is_private_and_replaces_only_one_of_its_own_ledger(
+    lease, location, opened, tenure, tmp_path
+):
+    file, other = tmp_path / "b", tmp_path / "other" / "ledger.db"
+    lease.commit(submission(0))
+    back_up(location, file)
     file.chmod(0o644)
-    assert json.loads(tenure("backup", file, *where(location), "--json").stdout)["until"] is None
-    assert (file.stat().st_mode & 0o777, file.read_bytes() == GOLDEN.read_bytes()) == (0o600, False)
+    lease.commit(submission(1))
+    assert json.loads(tenure("backup", file, *where(location), "--json").stdout)["events"] == 2
+    assert file.stat().st_mode & 0o777 == 0o600
+    kept = file.read_bytes()
+    opened(other).try_to_lead("").commit(submission(0, b"another opening"))
+    assert "a backup of another ledger" in tenure("backup", file, *where(other)).output
     assert "is not a backup" in tenure("backup", location, *where(location)).output
-    assert sql(location, "SELECT epoch FROM leader") == [(0,)]
+    assert (file.read_bytes(), sql(location, "SELECT epoch FROM leader")) == (kept, [(1,)])
 
 
 @on_postgresql
 def test_a_backup_that_fails_leaves_the_last_one(ledger, location, postgresql, tenure, tmp_path):
-    (tmp_path / "b").write_bytes(GOLDEN.read_bytes())
+    assert back_up(location, tmp_path / "b").until is None
+    last = (tmp_path / "b").read_bytes()
     sql(location, "DROP TABLE invoice_lines")
     result = tenure("backup", tmp_path / "b", *where(location))
     assert (result.exit_code, "unavailable" in result.output) == (2, True)
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [GOLDEN.read_bytes()]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [last]
 
 
 @on_sqlite
@@ -198,5 +206,6 @@ def test_the_ledger_is_found_by_default_or_from_the_environment(tenure, tmp_path
 
 
 def test_missing_packages_are_named(tenure, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tenure.ledger.backup", None)
-    assert "pip install '.[serve]'" in tenure("restore", GOLDEN).output
+    monkeypatch.delitem(sys.modules, "tenure.ledger.backup")
+    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    assert "[serve]" in tenure("restore", GOLDEN).output

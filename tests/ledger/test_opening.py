@@ -160,4 +160,4 @@ def test_an_encoding_that_cannot_hold_every_name_is_refused(postgresql):
 def test_a_missing_driver_says_how_to_install_it(location, monkeypatch):
     monkeypatch.delitem(sys.modules, "tenure.ledger.postgresql", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert "pip install '.[postgresql]'" in refusal(location)
+    assert "[postgresql]" in refusal(location)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tenure.model.errors import InputError, Problem
+from tenure.model.extras import needing
 
 if TYPE_CHECKING:
     from tenure.ledger.backup import Contents
@@ -53,18 +54,13 @@ def ledger_location(state: Path, database: str | None) -> str | Path:
 @contextmanager
 def needing_ledger() -> Iterator[None]:
     """Says plainly that the service's packages are not installed, or that the database is out of reach."""
-    try:
+    with needing("serve"):
         from tenure.ledger.rows import LedgerUnavailableError
 
         try:
             yield
         except LedgerUnavailableError as error:
             raise InputError(Problem(f"the ledger is unavailable: {error}")) from None
-    except ModuleNotFoundError as error:
-        remedy = "Run, in Tenure's folder: pip install '.[serve]'"
-        raise InputError(
-            Problem(f"this command needs {error.name}, which is not installed", remedy)
-        ) from None
 
 
 def say_contents(

@@ -11,7 +11,7 @@ import click
 from tenure.cli._server import Server, server_options
 from tenure.cli._shared import print_json
 from tenure.cli._state import default_state
-from tenure.model.errors import InputError, Problem
+from tenure.model.extras import needing
 
 if TYPE_CHECKING:
     from tenure.agent.machine import Machine
@@ -105,11 +105,9 @@ def _machine(sources: _Sources, host: str) -> "Machine":
     machine = _hardware(sources, host)
     if not sources.kubelet:
         return machine
-    try:
+    with needing("agent"):
         from tenure.agent.kubelet import Kubelet
         from tenure.agent.node import NodeMachine
-    except ModuleNotFoundError:
-        raise _missing("grpcio") from None
     return NodeMachine(machine, Kubelet(sources.kubelet))
 
 
@@ -118,16 +116,9 @@ def _hardware(sources: _Sources, host: str) -> "Machine":
 
     if sources.emulator is not None:
         return EmulatedMachine(sources.emulator, host)
-    try:
+    with needing("agent"):
         from tenure.agent.nvml import NvmlMachine
-    except ModuleNotFoundError:
-        raise _missing("nvidia-ml-py") from None
     return NvmlMachine(driver_root=sources.driver_root, restart=sources.restart)
-
-
-def _missing(package: str) -> InputError:
-    remedy = "Run, in Tenure's folder: pip install '.[agent]'"
-    return InputError(Problem(f"the agent needs {package}, which is not installed", remedy))
 
 
 def _print_report(machine: "Machine") -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tenure.ledger.database import Database
 from tenure.ledger.sqlite import SQLite
 from tenure.model.errors import InputError, Problem
+from tenure.model.extras import needing
 
 
 def open_database(location: str | Path, *, create: bool = True) -> Database:
@@ -14,9 +15,6 @@ def open_database(location: str | Path, *, create: bool = True) -> Database:
     if url[1] not in ("postgresql", "postgres"):
         remedy = "Give a postgresql:// URL, or leave it out to use SQLite in the state folder."
         raise InputError(Problem(f"a ledger cannot be kept at a {url[0]} URL", remedy))
-    try:
+    with needing("postgresql"):
         from tenure.ledger.postgresql import PostgreSQL
-    except ImportError:
-        remedy = "Run, in Tenure's folder: pip install '.[postgresql]'"
-        raise InputError(Problem("PostgreSQL's driver, psycopg, is not installed", remedy)) from None
     return PostgreSQL(location)

@@ -54,6 +54,7 @@ STEPS: Final = {
         "token": "Create, list and revoke tokens, and set a model's rails",
         "apply": "Change a running server's pool or contract",
         "cordon": "Close a host to new work",
+        "uncordon": "Open a cordoned host again",
         "attest": "Say that a prerequisite holds, or that it has failed",
         "backup": "Copy the ledger to one file, even while the server runs",
         "restore": "Fill an empty ledger from a backup",

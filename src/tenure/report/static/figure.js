@@ -34,7 +34,7 @@ export function timelineMarkup() {
     h("canvas", { id: "use", role: "img", "aria-label": "GPUs held and GPUs waited for, over time" }),
     hosts,
     h("div", { id: "tip", role: "status" }),
-    h("figcaption", {}, h("ul", { id: "legend" }), help),
+    h("figcaption", {}, help),
   );
-  return [toolbar, chart];
+  return [toolbar, h("ul", { id: "legend" }), chart];
 }

@@ -7,7 +7,7 @@ from tenure.model.answers import Check
 from tenure.model.errors import InputError
 from tenure.model.scenario import Scenario
 from tenure.model.statement import Statement
-from tenure.rehearsal.faults import FailureRate
+from tenure.rehearsal.failures import FailureRate
 from tenure.rehearsal.rehearse import refuse_drafts, rehearse
 
 __all__ = [

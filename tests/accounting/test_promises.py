@@ -92,7 +92,7 @@ def test_without_a_reservation_a_job_is_due_on_submission_and_credited_at_the_pr
 
 
 def test_a_held_job_is_due_and_waits_only_from_its_release():
-    scorecard = unreserved(held=True).add(e.JobReleased, 60, "j").start(62, "j").statement().scorecard
+    scorecard = unreserved(held=True).add(e.JobLinedUp, 60, "j").start(62, "j").statement().scorecard
     assert (scorecard.start_promises, scorecard.mean_wait) == (Tally(made=1, kept=1), 2 * MINUTE)
 
 

@@ -50,7 +50,7 @@ def test_an_id_that_is_used_again_is_another_job(audit):
 
 def test_pending_tasks_beyond_an_arrays_throttle_are_held(audit):
     document = audit([row(1, "COMPLETED", 0, 0, 10), row("2_[1-5:2,8%3]", "PENDING", 0, None, None)])
-    held = {name: job["released"] is None for name, job in jobs(document).items() if name != "1"}
+    held = {name: job["lined_up"] is None for name, job in jobs(document).items() if name != "1"}
     assert held == {"2_1": False, "2_3": False, "2_5": False, "2_8": True}
 
 

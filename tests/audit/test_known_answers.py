@@ -114,7 +114,7 @@ def test_untyped_gpus_count_and_an_unknown_wait_is_not_zero(audited):
 def test_held_jobs_never_join_the_line(audited):
     document = audited("sacct-by-id-held.psv")
     assert document["scorecard"]["states"] == {"waiting": 11, "cancelled": 1}
-    assert ({job["released"] for job in document["jobs"]}, held(document)) == ({None}, {"tenant_b": 0})
+    assert ({job["lined_up"] for job in document["jobs"]}, held(document)) == ({None}, {"tenant_b": 0})
 
 
 @pytest.mark.parametrize(

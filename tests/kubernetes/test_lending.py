@@ -29,7 +29,7 @@ def test_borrow_and_return_by_kubectl_apply(cluster, tenure, tmp_path):
     assert "must be gone by" in told(plane, b, first["metadata"]["name"], "Notice")
     assert wait_for(lambda: [gated(each) for each in pods(plane, b)] == [True])
     # It was in no line while it had no pod, so it could take no GPU and was owed no start.
-    assert wait_for(lambda: server.events("job_released"))
+    assert wait_for(lambda: server.events("job_lined_up"))
     assert server.events("run_ended")[0]["held"]
     cluster.kubelets.exit(a, owner["metadata"]["name"], 0)
     (second,) = running(plane, b, "borrower")

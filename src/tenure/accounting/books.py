@@ -51,11 +51,11 @@ class Book:
         self.states[story.state] += 1
         if story.judged_by == "exit-code" and story.state == "accepted":
             self.self_reported += 1
-        if story.runs and story.released is not None:
+        if story.runs and story.lined_up is not None:
             first = story.runs[0].started
             if first.began is None:
-                self.wait += first.at - story.released
-                seconds = -((story.released - first.at) // SECOND)
+                self.wait += first.at - story.lined_up
+                seconds = -((story.lined_up - first.at) // SECOND)
                 self.waits[seconds if seconds <= _EXACT_WAITS else _four_digits(seconds)] += 1
             for run in story.runs:
                 self.endings[run.ended] += 1
@@ -63,7 +63,7 @@ class Book:
                 self.notices[run.preemption_verdict] += 1
                 if run.ended is _FINISHED and run.end is not None and first.began is None:
                     self.completed += 1
-                    self.completion += run.end - story.released
+                    self.completion += run.end - story.lined_up
             self.add_doubts(story)
         for line in lines:
             self.add_line(line)

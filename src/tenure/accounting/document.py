@@ -100,7 +100,7 @@ def job_document(job: JobRecord) -> Document:
         "kind": job.spec.kind,
         "workers": list(job.spec.workers),
         "submitted": _time(job.submitted),
-        "released": _time(job.released),
+        "lined_up": _time(job.lined_up),
         "state": job.state,
         "reason": str(job.reason) if job.reason else None,
         "refusal": to_builtins(job.reason),

@@ -59,7 +59,7 @@ class Jobs:
     def handlers(self) -> dict[type, Handler]:
         return {
             e.JobSubmitted: self._submitted,
-            e.JobReleased: self._released,
+            e.JobLinedUp: self._lined_up,
             e.HostsScreened: self._screened,
             e.JobAdmitted: self._admitted,
             e.JobRefused: self._refused,
@@ -137,19 +137,19 @@ class Jobs:
         if not event.held:
             self._join(story, event.at, number)
 
-    def _released(self, event: e.JobReleased, number: int) -> None:
+    def _lined_up(self, event: e.JobLinedUp, number: int) -> None:
         story = self._story(event.job, "waiting", number)
         if story.held_again:
             story.held_again, story.in_line_since = False, number
             self._dues.rejoin(event.job)
-        elif story.released is None:
+        elif story.lined_up is None:
             self._join(story, event.at, number)
         else:
-            raise MalformedStreamError(number, f"job {event.job!r} is released, but was not held")
+            raise MalformedStreamError(number, f"job {event.job!r} joins the line, but was not held")
 
     def _join(self, story: Story, at: Instant, number: int) -> None:
         job = story.spec
-        story.released, story.in_line_since = at, number
+        story.lined_up, story.in_line_since = at, number
         self._load.waiting += story.wants
         if (job.tenant, job.service_class) in self._dues.lines:
             self._dues.submit(job)
@@ -179,7 +179,7 @@ class Jobs:
 
     def _leave(self, story: Story, state: State, at: Instant, number: int) -> None:
         """Refusing or dropping a job that is already late does not undo the delay."""
-        if story.released is not None:
+        if story.lined_up is not None:
             self._load.waiting -= story.wants
         due = self._dues.forget(story.spec.name)
         self._unserved(story, due, at, (number,), f"was {state}")
@@ -366,7 +366,7 @@ class Jobs:
 
     def _check_placement(self, story: Story, event: e.RunStarted, number: int) -> None:
         job = story.spec
-        if story.released is None or story.held_again:
+        if story.lined_up is None or story.held_again:
             raise MalformedStreamError(number, f"job {job.name!r} starts while it is held")
         if event.service_class not in self._classes:
             raise MalformedStreamError(number, f"the contract has no class {event.service_class!r}")

@@ -105,7 +105,7 @@ def record_of(story: Story, lines: tuple[InvoiceLine, ...]) -> JobRecord:
     return JobRecord(
         story.spec,
         story.submitted,
-        story.released,
+        story.lined_up,
         story.state,
         story.refusal if story.state in ("waiting", "refused") else None,
         story.refusal,

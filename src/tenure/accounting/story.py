@@ -93,7 +93,7 @@ class Story(Struct):
     runs: list[OpenRun]
     unsaved: list[tuple[OpenRun, Kind, Instant, Instant]]
     state: State = "waiting"
-    released: Instant | None = None
+    lined_up: Instant | None = None
     held_again: bool = False
     in_line_since: int = 0
     """The event with which it last joined the line."""

@@ -121,9 +121,9 @@ class Allocator:
             ticket.deadline = promised
         self.tickets[job.name] = ticket
         if not held:
-            self.release(job.name)
+            self.line_up(job.name)
 
-    def release(self, name: str) -> None:
+    def line_up(self, name: str) -> None:
         """A job that was held may run again."""
         self.rounds.enqueue(self.tickets[name])
 
@@ -201,7 +201,7 @@ class Allocator:
         if ticket.entry and not hold.pledge:
             self.promotion.overflowing.get(ticket.entry.line, {}).pop(ticket, None)
         switches = self.hardware.switches_under(hold) if self.hardware.cards else ()
-        self.desk.release(hold)
+        self.desk.vacate(hold)
         for switch in switches:
             self.hardware.weigh_anchors(switch)
         if not waits_again:

@@ -57,7 +57,7 @@ class Static(Policy):
         blocks, seats = blocks_of(pledge), []
         if ticket.want.gpus > blocks.reservation.blocks * blocks.reservation.gpus - pledge.gpus_held:
             return False
-        if self._no_room.get(pledge) == (ticket, pledge.releases):
+        if self._no_room.get(pledge) == (ticket, pledge.departures):
             return False
         size = blocks.size
         left = {
@@ -70,7 +70,7 @@ class Static(Policy):
             if not roomy:
                 if pledge.homeless or self.desk.hardware.closed:
                     return self._stall(line)
-                self._no_room[pledge] = (ticket, pledge.releases)
+                self._no_room[pledge] = (ticket, pledge.departures)
                 return False
             seats.append(min(roomy)[2])
             left[seats[-1]] -= worker

@@ -25,21 +25,9 @@ _Demand = tuple[int, Amount, Hold | Pledge]
 
 class Bin:
     __slots__ = (
-        *(
-            "busy",
-            "cap",
-            "claimed",
-            "claims",
-            "guard",
-            "held",
-            "holds",
-            "host",
-            "index",
-            "indexed",
-            "islands",
-        ),
-        *("name", "names", "plots", "plotted", "reach", "reserved", "taken", "units"),
-    )
+        "busy", "cap", "claimed", "claims", "guard", "held", "holds", "host", "index", "indexed", "islands",
+        "name", "names", "plots", "plotted", "reach", "reserved", "taken", "units",
+    )  # fmt: skip
 
     def __init__(self, name: str, index: int, host: Host | None, devices: Iterable[str]) -> None:
         self.name, self.index, self.host = name, index, host

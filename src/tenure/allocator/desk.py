@@ -101,7 +101,7 @@ class Desk:
         else:
             del pledge.holds[hold]
             pledge.pending.pop(hold, None)
-            pledge.releases += 1
+            pledge.departures += 1
 
     def _grant(self, hold: Hold) -> None:
         self.hardware.assign(hold)
@@ -172,7 +172,7 @@ class Desk:
             hold.ticket.hold = None
         self.claims.pop(hold, None)
         switches = self.hardware.switches_under(hold) if self.hardware.cards else ()
-        self.hardware.release(hold)
+        self.hardware.vacate(hold)
         self.seating.unseat(hold)
         self.journal.entries.clear()
         for switch in switches:
@@ -187,7 +187,7 @@ class Desk:
         if bin.claims:
             self.to_review.update(dict.fromkeys(bin.claims))
 
-    def release(self, hold: Hold) -> None:
+    def vacate(self, hold: Hold) -> None:
         """A run is seen gone. Its GPUs are free after the handover."""
         if not self.capacity.handover:
             self.withdraw(hold)

@@ -77,7 +77,7 @@ class Hardware:
             for card in self.cards_of(hold):
                 card.holder = hold
 
-    def release(self, hold: Hold) -> None:
+    def vacate(self, hold: Hold) -> None:
         for host, names in hold.gpus.items():
             self.capacity.named[host].busy.difference_update(names)
         if self.cards:

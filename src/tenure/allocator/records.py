@@ -125,7 +125,7 @@ class Pledge(Struct, eq=False):
     pending: "dict[Hold, None]" = {}
     """Those of its holds that are not yet running."""
     gpus_held: int = 0
-    releases: int = 0
+    departures: int = 0
     """How many holds have left it. While this stands still, what did not fit still does not."""
 
     def floats_on(self, bin: "Bin") -> bool:

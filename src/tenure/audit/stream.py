@@ -31,7 +31,7 @@ CAUSES: Final = {
 }
 
 # Within an instant: ends, then arrivals, then starts.
-_TURNS: Final = {e.JobSubmitted: 1, e.JobReleased: 1, e.RunStarted: 2}
+_TURNS: Final = {e.JobSubmitted: 1, e.JobLinedUp: 1, e.RunStarted: 2}
 
 Heard = Mapping[tuple[str, int], Testimony]
 
@@ -79,7 +79,7 @@ def _job_events(job: PastJob, start: Instant, placer: Placer, heard: Heard) -> I
     held = job.submitted is not None and (job.eligible is None or job.eligible > submitted)
     yield e.JobSubmitted(submitted, spec_of(job, placer), held)
     if held and job.eligible and not (job.left and job.left[0] < job.eligible):
-        yield e.JobReleased(job.eligible, job.name)
+        yield e.JobLinedUp(job.eligible, job.name)
     for number, run in runs:
         hosts = placer.hosts(job, run)
         wait_unknown = number == runs[0][0] and (job.submitted is None or run.start < start)

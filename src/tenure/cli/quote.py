@@ -61,7 +61,7 @@ def job(
         _show_live(client, quote, as_json, for_job=True)
         return
     from tenure.model.job import Job
-    from tenure.rehearsal.quote import quote_job
+    from tenure.rehearsal.quote_job import quote_job
 
     spec = Job(
         name=_unused("quoted", {each.job.name for each in scenario.jobs}),
@@ -98,7 +98,7 @@ def reservation(server: Server, path: Path | None, tenant: str | None, as_json: 
         _show_live(client, quote, as_json, for_job=False)
         return
     from tenure.model.contract import Reservation
-    from tenure.rehearsal.quote import quote_reservation
+    from tenure.rehearsal.quote_reservation import quote_reservation
 
     opens, closes = _asking.window(asked, scenario.start, _EARLY)
     wanted = Reservation(

@@ -90,7 +90,7 @@ class Engine:
             m.Reported: self._reported,
             m.Warned: self._warned,
             m.Exited: self._exited,
-            m.Released: self._released,
+            m.LinedUp: self._lined_up,
             m.HostSeen: self._host_seen,
             m.Replied: self._replied,
             m.FabricStirred: lambda seen: self._look_at(seen.fabric),
@@ -217,10 +217,10 @@ class Engine:
             waits_again = ending in INTERRUPTIONS and not seen.for_good
             self.allocator.ended(seen.job, waits_again=waits_again, held=seen.held)
 
-    def _released(self, seen: m.Released) -> None:
+    def _lined_up(self, seen: m.LinedUp) -> None:
         if (job := self.state.jobs.get(seen.job)) and job.held:
-            self.outbox.record(e.JobReleased(self.state.now, seen.job))
-            self.allocator.release(seen.job)
+            self.outbox.record(e.JobLinedUp(self.state.now, seen.job))
+            self.allocator.line_up(seen.job)
 
     def _qualification_expires(self) -> None:
         self.outbox.hardware_changed = True

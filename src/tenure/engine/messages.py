@@ -43,10 +43,10 @@ class Exited(_Message, frozen=True):
     for_good: bool = False
     """Nothing is left that could run again, as when a bare pod has been evicted."""
     held: bool = False
-    """It cannot run again until it is `Released`."""
+    """It cannot run again until it is `LinedUp`."""
 
 
-class Released(_Message, frozen=True):
+class LinedUp(_Message, frozen=True):
     job: str
 
 
@@ -127,7 +127,7 @@ Observation: TypeAlias = (
     | Placed
     | Reported
     | Exited
-    | Released
+    | LinedUp
     | Warned
     | Judged
     | HostSeen

@@ -41,7 +41,7 @@ class JobState(Struct, eq=False):
     done: bool = False
     lapsed: bool = False
     held: bool = False
-    """It waits again, and is in no line until it is released."""
+    """It waits again, and is in no line until it is lined up."""
     explained: Instant | None = None
 
 

@@ -210,7 +210,7 @@ class State:
             job.lapsed = job.done = False
             job.uuids = {}
 
-    def _released(self, event: e.JobReleased) -> None:
+    def _lined_up(self, event: e.JobLinedUp) -> None:
         if (job := self.jobs[event.job]).held:
             job.held = False
             self.dues.rejoin(event.job)
@@ -323,7 +323,7 @@ FOLDS: Final[dict[type, Callable[[State, Any], None]]] = {
     e.LeaderStarted: State._leader,
     e.TermsApplied: State._amended,
     e.JobSubmitted: State._submitted,
-    e.JobReleased: State._released,
+    e.JobLinedUp: State._lined_up,
     e.HostsScreened: State._screened,
     e.JobAdmitted: State._passed,
     e.JobRefused: State._over,

@@ -85,7 +85,7 @@ class View:
 
     def _of_own_job(self, event: ev.Event) -> Iterator[ev.Event]:
         match event:
-            case ev.JobReleased() | ev.HostsReady() | ev.RunStarted() | ev.Progress() | ev.StopOrdered():
+            case ev.JobLinedUp() | ev.HostsReady() | ev.RunStarted() | ev.Progress() | ev.StopOrdered():
                 yield event
             case ev.NoticeDelivered() | ev.RunEnded() | ev.JobJudged() | ev.JobDropped() | ev.LeaseLapsed():
                 yield event

@@ -164,7 +164,7 @@ class Invoice(Struct, frozen=True, kw_only=True):
 class JobRecord(Struct, frozen=True, gc=False):
     spec: Job
     submitted: Instant
-    released: Instant | None
+    lined_up: Instant | None
     """When it joined the line: at submission, unless it was held. None while it still is."""
     state: State
     reason: Refusal | None

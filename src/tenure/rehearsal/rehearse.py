@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from tenure.model.events import Event
 from tenure.model.scenario import Scenario
 from tenure.model.statement import Statement
 from tenure.model.time import Instant
-from tenure.rehearsal.faults import FailureRate, random_faults
+from tenure.rehearsal.failures import FailureRate, random_faults
 from tenure.rehearsal.world import World
 
 PolicyName = Literal["contract", "static", "quota"]
@@ -38,7 +38,7 @@ def rehearse(
     small.
     """
     refuse_drafts(scenario)
-    if policy not in ("contract", "static", "quota") or order not in ("fifo", "sjf"):
+    if policy not in get_args(PolicyName) or order not in get_args(Order):
         raise InputError(Problem(f"no policy {policy} with order {order}", "See `tenure rehearse --help`."))
     if order == "sjf" and policy != "static":
         raise InputError(Problem("only the static policy is told runtimes", "Use sjf with --policy static."))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tenure.formats.scenario import load_scenario
 from tenure.model.statement import Scorecard
-from tenure.rehearsal.faults import FailureRate
+from tenure.rehearsal.failures import FailureRate
 from tenure.rehearsal.rehearse import Order, PolicyName, rehearse
 
 

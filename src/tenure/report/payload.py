@@ -97,7 +97,7 @@ class Packer:
         )
 
     def _waits(self, job: JobRecord) -> Iterator[_Row]:
-        since = None if job.state == "refused" else job.released
+        since = None if job.state == "refused" else job.lined_up
         spans = []
         for run in job.runs:
             spans.append((since, run.start))
@@ -131,7 +131,7 @@ class Packer:
 
     def _job(self, job: JobRecord) -> _Row:
         spec, texts = job.spec, self._texts
-        waited = job.runs[0].start - job.released if job.runs and job.released is not None else None
+        waited = job.runs[0].start - job.lined_up if job.runs and job.lined_up is not None else None
         return (
             printable(spec.name),
             texts[spec.tenant],

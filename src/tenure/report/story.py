@@ -143,8 +143,8 @@ class Stories:
                 text = f"Stopped by force: {_CAUSES[event.cause]}."
             case ev.JobRefused():
                 text, tone = f"Refused: {event.refusal.text}", Tone.BAD
-            case ev.JobReleased():
-                text = "Released from its hold, and joined the line."
+            case ev.JobLinedUp():
+                text = "No longer held, and joined the line."
             case ev.JobDropped():
                 text = f"Left the line: {event.state}."
             case ev.GrantVoided():

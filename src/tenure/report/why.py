@@ -122,7 +122,7 @@ def print_why(answer: Why) -> None:
 def _in_short(job: JobRecord) -> str:
     if not job.runs:
         return ""
-    waited = job.runs[0].start - (job.submitted if job.released is None else job.released)
+    waited = job.runs[0].start - (job.submitted if job.lined_up is None else job.lined_up)
     said = f"It started after {words.about(waited)}" if waited else "It started at once"
     preempted = [run for run in job.runs if run.ended == "preempted"]
     if not preempted:

@@ -17,7 +17,8 @@ from tenure.model.job import Job
 from tenure.model.refusal import Reason, Refusal
 from tenure.model.scenario import Scenario
 from tenure.model.time import FOREVER, MINUTE, Duration, Instant, format_instant, or_forever
-from tenure.rehearsal import quote as offline
+from tenure.rehearsal.quote_job import quote_submitted
+from tenure.rehearsal.quote_reservation import quote_reservation
 from tenure.report.answers_json import quote_document
 from tenure.service import stored
 from tenure.service.amendments import Trial
@@ -41,7 +42,7 @@ def for_job(state: State, job: Job, runtime: Duration | None) -> Quote:
     settle(engine, [])
     seen = settle(engine, [m.Submitted(job)])
     own = [each for each in seen if stored.job_of(each) == job.name]
-    return offline.quote_submitted(engine, job, own, runtime, lambda: first_start(engine, job.name))
+    return quote_submitted(engine, job, own, runtime, lambda: first_start(engine, job.name))
 
 
 def for_reservation(trial: Trial, asked: Reservation) -> Quote:
@@ -58,7 +59,7 @@ def for_reservation(trial: Trial, asked: Reservation) -> Quote:
     def fits(window: Reservation) -> bool:
         return not trial.of(e.TermsApplied(state.now, "", reservations=(window,)))[0]
 
-    quote = offline.quote_reservation(scenario, asked)
+    quote = quote_reservation(scenario, asked)
     if quote.offered and fits(asked):
         return quote
     if quote.offered:

@@ -44,8 +44,8 @@ from tenure.model.events.jobs import (
     JobAdmitted,
     JobDropped,
     JobJudged,
+    JobLinedUp,
     JobRefused,
-    JobReleased,
     JobSubmitted,
     JobWaiting,
     NoticeDelivered,
@@ -104,8 +104,8 @@ __all__ = [
     "JobAdmitted",
     "JobDropped",
     "JobJudged",
+    "JobLinedUp",
     "JobRefused",
-    "JobReleased",
     "JobSubmitted",
     "JobWaiting",
     "LeaderStarted",
@@ -140,7 +140,7 @@ Event: TypeAlias = (
     | PeriodClosed
     | InvoiceCorrected
     | JobSubmitted
-    | JobReleased
+    | JobLinedUp
     | HostsScreened
     | JobAdmitted
     | JobRefused

@@ -11,10 +11,10 @@ from tenure.model.time import Duration, Instant
 class JobSubmitted(Record, frozen=True, tag="job_submitted"):
     spec: Job
     held: bool = False
-    """Its owner or a dependency holds it: it joins the line only on `JobReleased`."""
+    """Its owner or a dependency holds it: it joins the line only on `JobLinedUp`."""
 
 
-class JobReleased(Record, frozen=True, tag="job_released"):
+class JobLinedUp(Record, frozen=True, tag="job_lined_up"):
     job: str
 
 
@@ -148,7 +148,7 @@ class RunEnded(Record, frozen=True, tag="run_ended"):
     exit_code: int | None = None
     """Where a live run failed by itself. Negative for a signal."""
     held: bool = False
-    """It cannot run again yet, as while its pods are made again. It is back in line on `JobReleased`."""
+    """It cannot run again yet, as while its pods are made again. It is back in line on `JobLinedUp`."""
 
 
 class JobJudged(Record, frozen=True, tag="job_judged"):

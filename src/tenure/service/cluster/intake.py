@@ -173,7 +173,7 @@ class Intake:
                 self._withdraw(name)
         elif job.held:
             self._held_since.pop(name, None)
-            self._leader.step([m.Released(name)])
+            self._leader.step([m.LinedUp(name)])
         elif any(map(matching.minds_other_pods, pods)):
             self._later[workload] = now + 5 * _AGAIN_S
             if not self._is_as_submitted(job.spec, pods[:size]):

@@ -130,7 +130,7 @@ class Recorder:
             present = self._present(workload)
             whole = present and len(present) >= (self._gangs.size(workload, present[0].pod) or FOREVER)
             if whole or self._gangs.awaits_admission(workload):
-                self._books.record(e.JobReleased(self._state.now, name))
+                self._books.record(e.JobLinedUp(self._state.now, name))
 
     def _submit(self, workload: Workload) -> None:
         if not (tenant := self._view.tenant_of(workload.namespace)):

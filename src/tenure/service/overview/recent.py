@@ -67,7 +67,7 @@ def as_it_ended(ledger: Ledger, name: str, spec: Job | None) -> JobRecord | None
     return JobRecord(
         spec=spec,
         submitted=submitted,
-        released=submitted,
+        lined_up=submitted,
         state=job.state,
         reason=reason,
         waited_for=reason,

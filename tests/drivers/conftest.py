@@ -1,22 +1,16 @@
+import pynvml
 import pytest
 
-from tests.drivers.leader import Leader
+from tenure.drivers import health
+from tests.drivers.nvml_library import Device, Library
 
 
 @pytest.fixture
-def lead(tmp_path):
-    """Makes leaders over one folder, and ends whatever they started."""
-    made = []
-
-    def make(*args, **kwargs):
-        made.append(Leader(tmp_path / "state" / "runs", *args, **kwargs))
-        return made[-1]
-
-    yield make
-    for each in made:
-        each.close()
-
-
-@pytest.fixture
-def leader(lead):
-    return lead()
+def nvml(monkeypatch):
+    library = Library()
+    library.cards = [Device("GPU-a"), Device("GPU-b")]
+    monkeypatch.setattr(pynvml, "_LoadNvmlLibrary", lambda: None)
+    monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer", library.call)
+    monkeypatch.setattr(health, "EVERY", 10)
+    yield library
+    library.answers.set()

@@ -5,6 +5,14 @@ from dataclasses import dataclass, field
 
 import pynvml as nv
 
+from tenure.model.pool import Host, Pool
+
+LOST = nv.NVML_ERROR_GPU_IS_LOST
+
+
+def pool_of(gpus=2, model="H100", **more):
+    return Pool(hosts=(Host(name="h", gpus=gpus, model=model, **more),))
+
 
 @dataclass
 class Device:

@@ -1,35 +1,16 @@
 import os
 
-import pynvml
 import pytest
-from msgspec.structs import replace
 
 from tenure.drivers import health
 from tenure.drivers.nvml import NvmlGpus
 from tenure.engine.messages import Exited, GpusSeen
 from tenure.formats.devices import model_of
-from tenure.model.errors import InputError
-from tenure.model.pool import Fabric, Host, Pool, PooledGpu
-from tests.drivers.leader import POOL
-from tests.drivers.nvml_library import Device, Library
+from tenure.model.pool import Pool
+from tests.drivers.local.leader import POOL
+from tests.drivers.nvml_library import LOST, Device, pool_of
 
-LOST = pynvml.NVML_ERROR_GPU_IS_LOST
 NO_PROCESS = 1 << 30
-
-
-def pool_of(gpus=2, model="H100", **more):
-    return Pool(hosts=(Host(name="h", gpus=gpus, model=model, **more),))
-
-
-@pytest.fixture
-def nvml(monkeypatch):
-    library = Library()
-    library.cards = [Device("GPU-a"), Device("GPU-b")]
-    monkeypatch.setattr(pynvml, "_LoadNvmlLibrary", lambda: None)
-    monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer", library.call)
-    monkeypatch.setattr(health, "EVERY", 10)
-    yield library
-    library.answers.set()
 
 
 @pytest.fixture
@@ -45,41 +26,6 @@ def unhealthy(leader):
 def look_again(leader, nvml):
     looked = len(nvml.handles)
     leader.until(lambda: len(nvml.handles) > looked + 12)
-
-
-@pytest.mark.parametrize(("change", "cause"), [("loaded", "Driver Not Loaded"), ("cards", "no usable GPU")])
-def test_a_machine_without_gpus_is_pointed_to_the_demo(nvml, change, cause):
-    setattr(nvml, change, [])
-    with pytest.raises(InputError, match=f"{cause}.*tenure serve --demo"):
-        NvmlGpus(model_of)
-
-
-def test_it_discovers_cards_and_slices_as_they_are_cut(nvml, lead):
-    small, large = (Device(f"MIG-{x}", f"NVIDIA H100 80GB HBM3 MIG {x}") for x in ("1g.10gb", "3g.40gb"))
-    nvml.cards[0].slices = [large, None, small]
-    nvml.cards += [Device("GPU-uncut", slices=[]), Device("GPU-off", error=LOST)]
-    gpus = NvmlGpus(model_of)
-    (host,) = gpus.discover().hosts
-    assert (host.gpus, host.model, host.mig) == (2, "H100", (("3g.40gb", "1g.10gb"),))
-    assert host.millicpus >= 1000
-    assert host.memory_bytes > 1 << 20
-    assert gpus.assign(Pool(hosts=(replace(host, name="h"),)), {}) == {
-        "h/0": "GPU-b",
-        "h/1.0": "MIG-3g.40gb",
-        "h/1.1": "MIG-1g.10gb",
-    }
-    assert gpus.warnings() == [
-        "GPU 2 is left out: MIG is on, and no slice is cut.",
-        "GPU 3 is left out: GPU is lost.",
-    ]
-
-
-def test_of_mixed_models_the_commonest_is_governed_unless_the_pool_names_another(nvml):
-    nvml.cards.insert(0, Device("GPU-t", "Tesla T4"))
-    gpus = NvmlGpus(model_of)
-    assert [(host.gpus, host.model) for host in gpus.discover().hosts] == [(2, "H100")]
-    assert "(1 T4, 2 H100)" in gpus.warnings()[0]
-    assert gpus.assign(pool_of(1, "T4"), {}) == {"h/0": "GPU-t"}
 
 
 @pytest.mark.parametrize(
@@ -105,18 +51,6 @@ def test_an_emulated_pool_may_have_anything(lead):
     assert (driver.provenance, driver.objections(Pool(hosts=POOL.hosts * 9))) == ("emulated", [])
 
 
-def test_other_hosts_may_be_on_its_fabric_and_a_pooled_card_is_never_a_fixed_one(nvml):
-    gpus = NvmlGpus(model_of)
-    own = replace(gpus.discover().hosts[0], gpus=1)
-    fabric = Fabric(
-        name="f", slots={own.name: 1, "far": 1}, gpus=(PooledGpu(name="p", model="H100", uuid="GPU-a"),)
-    )
-    pool = Pool(hosts=(own, Host(name="far", gpus=0)), fabrics=(fabric,))
-    assert (gpus.objections(pool, {}), gpus.beyond_reach(pool)) == ([], {"far"})
-    assert gpus.assign(pool, {}) == {f"{own.name}/0": "GPU-b"}
-    assert "gpus: 0" in gpus.objections(replace(pool, hosts=(own, replace(own, name="far"))), {})[0]
-
-
 def test_the_first_poll_tells_how_all_stand(nvml, lead):
     nvml.cards[1].pids = [NO_PROCESS]
     driver = lead(NvmlGpus(model_of), pool_of()).driver
@@ -139,13 +73,6 @@ def test_a_gpu_that_an_outsider_holds_is_unhealthy_until_it_is_clear(leader, nvm
     leader.until(lambda: unhealthy(leader) == ["h/0", "h/1"])
     nvml.cards[0].pids = nvml.cards[1].pids = []
     leader.until(lambda: not unhealthy(leader))
-
-
-def test_where_holders_are_not_told_it_says_so(nvml):
-    nvml.cards[0].pids = None
-    gpus = NvmlGpus(model_of)
-    assert "does not say who holds 1" in gpus.warnings()[0]
-    assert gpus.look(["GPU-a"]) == {}
 
 
 def test_a_run_on_a_gpu_that_falls_off_is_killed(leader, nvml):

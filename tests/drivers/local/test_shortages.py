@@ -9,7 +9,7 @@ import pytest
 from tenure.drivers.local.supervisor.record import now
 from tenure.engine.messages import Exited, Placed
 from tenure.model.time import HOUR
-from tests.drivers.leader import Leader
+from tests.drivers.local.leader import Leader
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tenure.drivers.local.run import entries
 from tenure.drivers.local.supervisor.record import Record
 from tenure.drivers.protocol import Log
 from tenure.engine.messages import Exited, GpusSeen, Placed
-from tests.drivers.leader import alive, until
+from tests.drivers.local.leader import alive, until
 
 ESCAPE = "(setsid env -i sleep 600 & echo $!) ; "
 

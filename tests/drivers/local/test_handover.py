@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tenure.drivers.local.supervisor.record import now
 from tenure.engine.messages import Exited, Placed
 from tests.conftest import ROOT
-from tests.drivers.leader import until
+from tests.drivers.local.leader import until
 
 
 def settle(leader, order):
@@ -30,7 +30,7 @@ def test_the_identity_is_the_folders(lead, tmp_path):
 def test_a_run_outlives_a_killed_server(leader):
     script = f"""
 import os, pathlib
-from tests.drivers.leader import Leader
+from tests.drivers.local.leader import Leader
 Leader(pathlib.Path({str(leader.folder)!r})).ready("echo up; await go; say finish")
 os.killpg(0, 9)"""
     server = subprocess.run([sys.executable, "-c", script], cwd=ROOT, start_new_session=True)

@@ -16,7 +16,7 @@ from tenure.engine.messages import Exited
 from tenure.model.errors import InputError
 from tenure.model.events import Standing
 from tests.conftest import ROOT
-from tests.drivers.leader import Leader
+from tests.drivers.local.leader import Leader
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 

@@ -18,7 +18,7 @@ from tenure.model.job import Job
 from tenure.model.pool import Host, Pool
 from tenure.model.time import MINUTE
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "jobs"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "jobs"
 OWN_USER = "root" if os.geteuid() == 0 else None
 POOL = Pool(hosts=(Host(name="h", gpus=8, model="H100"),))
 SAY = """say() { echo "{\\"event\\": \\"$1\\"}" >>"$TENURE_PROGRESS"; }

@@ -10,7 +10,7 @@ from tenure.drivers.local.supervisor.record import now
 from tenure.engine.messages import Exited, Warned
 from tenure.model.contract import Disposition, Preemption
 from tenure.model.time import HOUR, MINUTE
-from tests.drivers.leader import EXAMPLES, OWN_USER, terms, until
+from tests.drivers.local.leader import EXAMPLES, OWN_USER, terms, until
 
 NOTICED = 'echo up; await "$TENURE_NOTICE"; '
 

@@ -11,7 +11,7 @@ import pytest
 from tenure.drivers.local import forks, spawn
 from tenure.engine.messages import Exited
 from tests.conftest import ROOT
-from tests.drivers.leader import alive, until
+from tests.drivers.local.leader import alive, until
 
 
 def test_runs_share_a_fork_server_that_keeps_nothing_of_them_or_of_the_server(leader, monkeypatch):
@@ -67,7 +67,7 @@ def test_it_ends_with_the_term(leader):
 def test_it_dies_with_a_killed_server_even_if_it_hangs(leader, number):
     script = f"""
 import os, pathlib
-from tests.drivers.leader import Leader
+from tests.drivers.local.leader import Leader
 leader = Leader(pathlib.Path({str(leader.folder)!r}))
 print(server := leader.fork_server(leader.ready("echo up; sleep 600")), flush=True)
 os.kill(server, {int(number)})

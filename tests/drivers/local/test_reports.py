@@ -5,7 +5,7 @@ from tenure.drivers.local.supervisor.steps import Steps
 from tenure.engine.messages import Exited
 from tenure.formats.progress import Said
 from tenure.model.time import HOUR
-from tests.drivers.leader import OWN_USER
+from tests.drivers.local.leader import OWN_USER
 
 
 def steps_of(events, *, resumes=False):

@@ -4,7 +4,7 @@ from tenure.drivers.local import errands
 from tenure.engine.messages import Judged
 from tenure.model.events import Standing
 from tenure.model.time import MINUTE
-from tests.drivers.leader import until
+from tests.drivers.local.leader import until
 
 
 def judge(leader, order, *check):

@@ -74,4 +74,4 @@ monitoring:
   dashboard: false        # a ConfigMap for Grafana's sidecar
 
 uninstall:
-  release: true           # run `tenure kubernetes release`, so that no pod stays gated
+  ungate: true            # run `tenure ungate`, so that no pod stays gated

@@ -60,7 +60,7 @@ class Cluster:
             helming = threads.submit(self.helm, *arguments, "--timeout=2m", **values)
 
             def waiting():
-                return [each for each in self.pods("release") if each["status"]["phase"] == "Running"]
+                return [each for each in self.pods("ungate") if each["status"]["phase"] == "Running"]
 
             assert wait_for(waiting), helming.result()
             (hook,) = waiting()
@@ -104,7 +104,7 @@ def test_secrets_outlive_an_upgrade_and_an_uninstall_leaves_no_pod_gated(cluster
     def gates_now():
         return [gates(plane.get(path_of(each))) for each in waiting]
 
-    rehearsed = tenure("kubernetes", "release", "--kubeconfig", plane.kubeconfig, "--dry-run").stdout
+    rehearsed = tenure("ungate", "--kubeconfig", plane.kubeconfig, "--dry-run").stdout
     for said in ("delete 5 admission rules", "make 1 claim", "ungate 4 pods", "untaint 1 node"):
         assert f"Would {said}" in rehearsed
     assert gates_now() == list(map(gates, waiting))
@@ -132,16 +132,16 @@ def test_going_back_to_observing_frees_the_pods_too(cluster, tenure):
 
 def test_by_hand_it_asks_first_and_takes_the_policy_out_of_its_own_way(cluster, tenure):
     plane = cluster.plane
-    cluster.helm("install", "tenure", CHART, uninstall={"release": False})
+    cluster.helm("install", "tenure", CHART, uninstall={"ungate": False})
     try:
         wait_until_enforced(plane)
         waiting = cluster.make(pod(**GATED))
-        release = ("kubernetes", "release", "--kubeconfig")
-        assert "Aborted" in tenure(*release, plane.kubeconfig).stderr
-        refused = tenure(*release, plane.kubeconfig_for("a", "default"), "--yes")
+        ungate = ("ungate", "--kubeconfig")
+        assert "Aborted" in tenure(*ungate, plane.kubeconfig).stderr
+        refused = tenure(*ungate, plane.kubeconfig_for("a", "default"), "--yes")
         assert (refused.exit_code, "forbidden" in refused.stderr) == (2, True)
         assert gates(plane.get(path_of(waiting))) == [names.GATE]
-        assert "Ungated 1 pod" in tenure(*release, plane.kubeconfig, "--yes").stdout
+        assert "Ungated 1 pod" in tenure(*ungate, plane.kubeconfig, "--yes").stdout
         assert gates(plane.get(path_of(waiting))) == gates(cluster.make(pod())) == []
     finally:
         cluster.helm("uninstall", "tenure")
@@ -158,9 +158,7 @@ def test_a_pod_that_cannot_be_freed_is_named(cluster, tenure):
         "create", "clusterrolebinding", "no-patch", "--clusterrole=no-patch", "--serviceaccount=a:weak"
     )
     waiting = cluster.make(pod(**GATED))
-    done = tenure(
-        "kubernetes", "release", "--kubeconfig", plane.kubeconfig_for("a", "weak"), "--yes", "--timeout=0s"
-    )
+    done = tenure("ungate", "--kubeconfig", plane.kubeconfig_for("a", "weak"), "--yes", "--timeout=0s")
     plane.admin.delete(path_of(waiting))
     assert done.exit_code == 1
-    assert f"Not released: pod a/{waiting['metadata']['name']}" in done.stdout
+    assert f"Left: pod a/{waiting['metadata']['name']}" in done.stdout

@@ -1,4 +1,4 @@
-{{/* Takes (list ROOT NAME ACTION). `tenure kubernetes release` knows these names. */}}
+{{/* Takes (list ROOT NAME ACTION). `tenure ungate` knows these names. */}}
 {{- define "tenure.policy" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

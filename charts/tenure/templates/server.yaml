@@ -42,7 +42,7 @@ spec:
     metadata:
       labels:
         {{- include "tenure.selector" "server" | nindent 8 }}
-        # `tenure kubernetes release` waits until no pod governs.
+        # `tenure ungate` waits until no pod governs.
         app.kubernetes.io/part-of: tenure-{{ ternary "observing" "governing" .Values.observe }}
     spec:
       serviceAccountName: tenure

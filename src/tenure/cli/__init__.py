@@ -58,7 +58,7 @@ STEPS: Final = {
         "attest": "Say that a prerequisite holds, or that it has failed",
         "backup": "Copy the ledger to one file, even while the server runs",
         "restore": "Fill an empty ledger from a backup",
-        "kubernetes": "Hand a cluster's GPU pods back to its own scheduler",
+        "ungate": "Hand a cluster's GPU pods back to its own scheduler",
     },
     "Run hosts and fabrics": {
         "agent": "Report this host's GPUs, and enforce their leases",

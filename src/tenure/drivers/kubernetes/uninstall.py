@@ -35,7 +35,7 @@ _SERVER_S: Final = 60
 _THREADS: Final = 8
 
 
-class Released(Struct):
+class Ungated(Struct):
     """What was done, or in a dry run would be. Pods and claims are NAMESPACE/NAME."""
 
     dry_run: bool
@@ -48,9 +48,9 @@ class Released(Struct):
     """Each pod that is still gated and each node that is still tainted, and why."""
 
 
-def release(api: Api, *, dry_run: bool, server_namespace: str | None, seconds: float) -> Released:
+def ungate(api: Api, *, dry_run: bool, server_namespace: str | None, seconds: float) -> Ungated:
     """Safe to repeat. It tries what fails again for `seconds`. Raises ApiError if it cannot look."""
-    work = _Release(api, Released(dry_run), time.monotonic() + seconds)
+    work = _Ungating(api, Ungated(dry_run), time.monotonic() + seconds)
     work.delete_admission()
     if server_namespace and not dry_run:
         work.wait_for_servers(server_namespace)
@@ -58,8 +58,8 @@ def release(api: Api, *, dry_run: bool, server_namespace: str | None, seconds: f
     return work.done
 
 
-class _Release:
-    def __init__(self, api: Api, done: Released, deadline: float) -> None:
+class _Ungating:
+    def __init__(self, api: Api, done: Ungated, deadline: float) -> None:
         self._api, self.done, self._deadline = api, done, deadline
         self._params = {"dryRun": "All"} if done.dry_run else {}
         self._settled_claims: set[str] = set()

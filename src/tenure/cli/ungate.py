@@ -1,4 +1,4 @@
-"""`tenure kubernetes`: upkeep of a cluster that Tenure governs."""
+"""`tenure ungate`: hand a cluster's GPU pods back to its own scheduler."""
 
 from contextlib import closing
 from pathlib import Path
@@ -10,15 +10,10 @@ from tenure.cli._shared import DURATION, json_option, print_json
 from tenure.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
-    from tenure.drivers.kubernetes.uninstall import Released
+    from tenure.drivers.kubernetes.uninstall import Ungated
 
 
-@click.group("kubernetes")
-def command() -> None:
-    """Hand a cluster's GPU pods back to its own scheduler."""
-
-
-@command.command()
+@click.command("ungate")
 @click.option(
     "--kubeconfig",
     type=click.Path(path_type=Path),
@@ -35,7 +30,7 @@ def command() -> None:
 @click.option("--dry-run", is_flag=True, help="Say what would be done.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @json_option
-def release(
+def command(
     kubeconfig: Path | None,
     context: str | None,
     server_namespace: str | None,
@@ -44,7 +39,7 @@ def release(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Stop governing: take Tenure's gate off every pod.
+    """Stop governing a cluster: take Tenure's gate off every pod.
 
     `helm uninstall` runs this. By hand, stop the server first. It deletes Tenure's webhook and the bindings
     of its policy, makes the DRA claims that Tenure had yet to make, ungates each pod, and takes the taint
@@ -52,8 +47,8 @@ def release(
 
     \b
     Examples:
-      tenure kubernetes release --kubeconfig ~/.kube/config --dry-run
-      tenure kubernetes release --kubeconfig ~/.kube/config --context staging --yes
+      tenure ungate --kubeconfig ~/.kube/config --dry-run
+      tenure ungate --kubeconfig ~/.kube/config --context staging --yes
     """
     from tenure.drivers.kubernetes import uninstall
     from tenure.drivers.kubernetes.api import Api, ApiError
@@ -63,7 +58,7 @@ def release(
         if not (yes or dry_run):
             click.confirm(f"Stop governing the cluster at {api.address}?", abort=True, err=True)
         try:
-            done = uninstall.release(
+            done = uninstall.ungate(
                 api, dry_run=dry_run, server_namespace=server_namespace, seconds=timeout / SECOND
             )
         except ApiError as error:
@@ -78,7 +73,7 @@ def release(
         raise click.exceptions.Exit(1)
 
 
-def _say(done: "Released") -> None:
+def _say(done: "Ungated") -> None:
     from tenure.report import words
 
     steps = (
@@ -93,7 +88,7 @@ def _say(done: "Released") -> None:
         if found
     ]
     lines += [f"Warning: {each}" for each in done.warnings]
-    lines += [f"Not released: {what}: {why}" for what, why in sorted(done.left.items())]
+    lines += [f"Left: {what}: {why}" for what, why in sorted(done.left.items())]
     if not (done.left or (done.dry_run and lines)):
         lines.append("No pod waits for Tenure.")
     click.echo("\n".join(map(words.printable, lines)))

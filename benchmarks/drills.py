@@ -95,7 +95,7 @@ def main():
     if "--docs" in sys.argv:
         page = ROOT / "docs" / "drill.md"
         page.write_text(
-            re.sub(r"(?s)(<!-- make drills -->\n).*(\n<!-- end -->)", rf"\g<1>{text}\2", page.read_text())
+            re.sub(r"(?s)(<!-- make drills -->).*(<!-- end -->)", rf"\1\n{text}\n\2", page.read_text())
         )
 
 

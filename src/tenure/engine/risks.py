@@ -42,12 +42,8 @@ def reservations_at_risk(state: State, allocator: Allocator) -> Iterator[Risk]:
 
 def _starts(state: State, allocator: Allocator) -> Iterator[Risk]:
     for name, ticket in allocator.tickets.items():
-        job, due = state.jobs[name], ticket.entry and ticket.entry.due
-        if due:
-            deadline = FOREVER if due.lapses else due.deadline
-        else:
-            deadline = FOREVER if job.run or job.promised is None else job.promised
-        hold = ticket.hold
+        job, due, hold = state.jobs[name], ticket.entry and ticket.entry.due, ticket.hold
+        deadline = state.deadline(name)
         if deadline < FOREVER and not (hold and max(state.now, hold.starts, hold.ready_by) <= deadline):
             cause = "has passed" if deadline < state.now else "cannot be met as things stand"
             reservation = due.blocks.reservation.name if due else None

@@ -132,7 +132,7 @@ def test_changes_and_denials_are_logged_with_their_principal_and_no_secret(api, 
         ("denied", None, "none", 401),
         ("change", "operator", "create_token", 201),
     ]
-    assert (lines[0]["job"], lines[0]["token"], lines[4]["created"]["id"]) == ("j", token.id, made["id"])
+    assert (lines[0]["job"], lines[0]["token"], lines[4]["new_token"]["id"]) == ("j", token.id, made["id"])
     assert not re.search(f"hunter2|{token.secret[-64:]}|{made['secret'][-64:]}", json.dumps(logged()))
 
 

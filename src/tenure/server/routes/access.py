@@ -39,7 +39,7 @@ async def create_token(call: Call, body: wire.TokenRequest) -> wire.NewToken:
     if body.rails:
         await models.make(call, row, body.rails)
     token = await asyncio.to_thread(call.site.tokens.add, row, secret)
-    call.note(created=token.model_dump(include={"id", "principal", "role", "tenant"}))
+    call.note(new_token=token.model_dump(include={"id", "principal", "role", "tenant"}))
     return token
 
 

@@ -75,6 +75,13 @@ def test_a_card_that_is_lost_under_way_is_never_idle(host, machine):
     assert (first(machine).lost, first(machine).busy) == (True, True)
 
 
+def test_a_driver_too_old_to_list_processes_shows_no_card_idle_and_releases_none(host, machine):
+    host.lacks = {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3"}
+    assert (first(machine).busy, first(machine).trouble) == (True, "NVML says: Function Not Found")
+    with pytest.raises(MachineError, match="Function Not Found"):
+        machine.prepare("GPU-a")
+
+
 def test_memory_that_nvml_does_not_show_is_not_taken_to_be_free(host, machine):
     host.failing["GetMemoryInfo_v2"] = nv.NVML_ERROR_NOT_SUPPORTED
     assert (first(machine).ready, first(machine).busy) == (False, False)

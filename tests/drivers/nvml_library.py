@@ -28,7 +28,7 @@ class Library:
     """It has only calls that read, so any other fails."""
 
     def __init__(self):
-        self.cards, self.handles, self.loaded = [], [], True
+        self.cards, self.handles, self.loaded, self.lacks = [], [], True, set()
         self.answers = threading.Event()
         self.answers.set()
 
@@ -42,7 +42,7 @@ class Library:
         return self.handles[nv.cast(handle, nv.c_void_p).value - 1]
 
     def call(self, name):
-        if not hasattr(self, method := name.removeprefix("nvml").lower()):
+        if name in self.lacks or not hasattr(self, method := name.removeprefix("nvml").lower()):
             raise nv.NVMLError(nv.NVML_ERROR_FUNCTION_NOT_FOUND)
         return lambda *args: getattr(self, method)(*args) or nv.NVML_SUCCESS
 
@@ -63,7 +63,7 @@ class Library:
         return nv.NVML_ERROR_NOT_FOUND
 
     def devicegetname(self, handle, text, size):
-        text.value = self._of(handle).name.encode()
+        text.value = self._of(handle).name.encode(errors="surrogateescape")
 
     def devicegetuuid(self, handle, text, size):
         text.value = self._of(handle).uuid.encode()

@@ -1,3 +1,4 @@
+import pynvml
 import pytest
 from msgspec.structs import replace
 
@@ -5,6 +6,8 @@ from tenure.drivers.nvml import NvmlGpus
 from tenure.formats.devices import model_of
 from tenure.model.errors import InputError
 from tenure.model.pool import Fabric, Host, Pool, PooledGpu
+from tests.agent.host import Card
+from tests.agent.host import Host as Rack
 from tests.drivers.nvml_library import LOST, Device, pool_of
 
 
@@ -60,3 +63,34 @@ def test_where_holders_are_not_told_it_says_so(nvml):
     gpus = NvmlGpus(model_of)
     assert "does not say who holds 1" in gpus.warnings()[0]
     assert gpus.look(["GPU-a"]) == {}
+
+
+def test_a_driver_too_old_to_list_processes_or_slices_is_governed_with_a_warning(nvml):
+    nvml.lacks = {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetMigMode"}
+    gpus = NvmlGpus(model_of)
+    assert "does not say who holds 2" in gpus.warnings()[0]
+    assert gpus.look(["GPU-a"]) == {}
+
+
+def test_a_card_that_falls_off_while_the_server_starts_is_lost_and_stops_nothing(nvml):
+    gpus = NvmlGpus(model_of)
+    nvml.cards[0].error = LOST
+    assert (gpus.warnings(), gpus.look(["GPU-a"])["GPU-a"].lost) == ([], True)
+
+
+def test_a_name_that_is_not_text_and_a_utilisation_over_100_are_unknown(nvml):
+    nvml.cards = [Device("GPU-a", "\udcf8\udc95", utilisation=0xFFFFFFFF)]
+    gpus = NvmlGpus(model_of)
+    assert (gpus.discover().hosts[0].model, gpus.utilisation(["GPU-a"])) == ("GPU", {})
+
+
+def test_on_a_fabric_it_starts_with_no_card_and_holds_none_between_readings(tmp_path, nvml, monkeypatch):
+    host = Rack(tmp_path)
+    monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer", host.call)
+    gpus = NvmlGpus(model_of, on_a_fabric=True)
+    assert "Driver Not Loaded" in gpus.warnings()[0]
+    assert (gpus.objections(pool_of(0), {}), gpus.look([]), gpus.utilisation([])) == ([], {}, {})
+    host.plug(Card("GPU-a", pids=[7], utilisation=40))
+    assert gpus.assign(pool_of(1), {}) == {"h/0": "GPU-a"}
+    assert (gpus.look(["GPU-a"])["GPU-a"].pids, gpus.utilisation(["GPU-a"])) == ((7,), {"GPU-a": 40})
+    assert (gpus.warnings(), host.sessions) == ([], [])

@@ -52,7 +52,7 @@ class EmulatedMachine:
     def _host(self) -> _Host:
         try:
             return msgspec.json.decode(self._ask("GET"), type=_Host)
-        except msgspec.DecodeError as error:
+        except ValueError as error:
             raise MachineError(f"that is not an emulated host: {error}") from None
 
     def _gpu(self, uuid: str) -> _Gpu | None:

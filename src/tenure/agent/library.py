@@ -1,7 +1,7 @@
 """Sessions with NVML, and what it says of one card."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final
@@ -9,8 +9,9 @@ from typing import Any, Final
 import pynvml as nv  # type: ignore[import-untyped]
 
 from tenure.agent.machine import Card, MachineError, sentence
+from tenure.drivers import nvml_calls as calls
+from tenure.drivers.nvml_calls import if_able
 
-LACKING: Final = (nv.NVML_ERROR_NOT_SUPPORTED, nv.NVML_ERROR_FUNCTION_NOT_FOUND)
 IDLE_BYTES: Final = 64 << 20
 """An idle card shows a few MiB as used, beyond what the driver reserves."""
 
@@ -39,26 +40,12 @@ def _within(root: Path, file: Path) -> Path:
 
 @contextmanager
 def session(*, attach: bool = True) -> Iterator[None]:
-    """A short one for each task: a session misses the cards that come later, and holds those that it has."""
+    """A short one for each task, since cards come and go."""
     try:
-        nv.nvmlInitWithFlags(nv.NVML_INIT_FLAG_NO_GPUS | (0 if attach else nv.NVML_INIT_FLAG_NO_ATTACH))
-        try:
+        with calls.session(attach=attach):
             yield
-        finally:
-            with suppress(nv.NVMLError):
-                nv.nvmlShutdown()
     except nv.NVMLError as error:
         raise MachineError(f"NVML says: {error}") from error
-
-
-def if_able(call: Callable[..., Any], *arguments: Any) -> Any:
-    """None where the card or the driver has no such thing."""
-    try:
-        return call(*arguments)
-    except nv.NVMLError as error:
-        if error.value in LACKING:
-            return None
-        raise
 
 
 def handles() -> dict[str, Any]:
@@ -86,28 +73,13 @@ def place_of(card: Card) -> Any:
 
 def workers(handle: Any) -> set[int]:
     """The processes that have a context on it."""
-    graphics = if_able(nv.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()
-    return {each.pid for each in (*nv.nvmlDeviceGetComputeRunningProcesses(handle), *graphics)}
-
-
-def slices(handle: Any) -> Iterator[str]:
-    """The UUID of each MIG slice."""
-    for index in range(if_able(nv.nvmlDeviceGetMaxMigDeviceCount, handle) or 0):
-        with suppress(nv.NVMLError):
-            yield nv.nvmlDeviceGetUUID(nv.nvmlDeviceGetMigDeviceHandleByIndex(handle, index))
-
-
-def utilisation(handle: Any) -> int | None:
-    """A card that is cut into slices has none."""
-    with suppress(nv.NVMLError):
-        percent: int = nv.nvmlDeviceGetUtilizationRates(handle).gpu
-        return percent if percent <= 100 else None
-    return None
+    graphics = if_able(calls.pids, nv.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()
+    return {*calls.pids(nv.nvmlDeviceGetComputeRunningProcesses, handle), *graphics}
 
 
 def model(handle: Any) -> str | None:
-    with suppress(nv.NVMLError, UnicodeError):
-        return sentence(name) if (name := nv.nvmlDeviceGetName(handle).strip()) else None
+    with suppress(nv.NVMLError):
+        return sentence(name) if (name := calls.name_of(handle)) else None
     return None
 
 

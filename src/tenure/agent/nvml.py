@@ -12,13 +12,13 @@ import pynvml as nv  # type: ignore[import-untyped]
 from tenure.agent import library
 from tenure.agent.complaints import Complaints
 from tenure.agent.holders import Holders
-from tenure.agent.library import if_able, place_of, session
+from tenure.agent.library import place_of, session
 from tenure.agent.linux import Linux, OpenFiles
 from tenure.agent.machine import Card, MachineError, View, held_by, sentence
 from tenure.agent.processes import is_work, nvidia_program
 from tenure.agent.restarts import Restarts
 from tenure.client import wire
-from tenure.drivers.nvml import LOST
+from tenure.drivers.nvml_calls import LOST, if_able, slices, utilisation
 
 LETTING_GO_S: Final = 2.0
 """For the persistence daemon to close a card, once persistence is off."""
@@ -76,7 +76,7 @@ class NvmlMachine:
             for uuid, handle in library.handles().items():
                 with suppress(nv.NVMLError):
                     found[str(nv.nvmlDeviceGetMinorNumber(handle))] = uuid
-                    found |= dict.fromkeys(library.slices(handle), uuid)
+                    found.update((nv.nvmlDeviceGetUUID(each), uuid) for each in slices(handle))
         return found
 
     def holders(self, uuids: Collection[str]) -> set[int]:
@@ -205,6 +205,6 @@ def _report(uuid: str, handle: Any, files: OpenFiles) -> wire.GpuReport:
         trouble=trouble,
         busy=busy,
         ready=ready,
-        utilisation=library.utilisation(handle),
+        utilisation=utilisation(handle),
         model=library.model(handle),
     )

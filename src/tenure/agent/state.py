@@ -24,7 +24,7 @@ class Stored(Generic[T]):
         try:
             if self._path and self._path.exists():
                 self.value = msgspec.json.decode(self._path.read_bytes(), type=type(blank))
-        except msgspec.DecodeError as error:
+        except ValueError as error:
             if durable:
                 remedy = "Make sure that no GPU is being moved from this host, and delete it."
                 raise InputError(Problem(f"is damaged: {error}", remedy, str(self._path))) from None

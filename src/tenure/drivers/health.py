@@ -59,7 +59,7 @@ class Health:
             return msgspec.json.decode(self._store.read_bytes(), type=dict[str, str])
         except FileNotFoundError:
             return {}
-        except (OSError, msgspec.DecodeError) as error:
+        except (OSError, ValueError) as error:
             remedy = "Remove it while no job runs."
             raise InputError(
                 Problem(f"this file cannot be read: {error}", remedy, str(self._store))

@@ -5,11 +5,12 @@ import re
 import socket
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Final, NamedTuple
 
 import pynvml  # type: ignore[import-untyped]
 
+from tenure.drivers import nvml_calls as calls
 from tenure.drivers.gpus import EmulatedGpus, Sight, pooled_uuids
 from tenure.formats.keys.pool import DEFAULT_MODEL
 from tenure.formats.mig import parse_profile
@@ -22,13 +23,7 @@ from tenure.model.pool import Host, Pool
 __all__ = ["EmulatedGpus", "NvmlGpus"]
 
 _DEMO: Final = "To try Tenure on an emulated pool, run `tenure serve --demo`."
-LOST: Final = (
-    pynvml.NVML_ERROR_GPU_IS_LOST,
-    pynvml.NVML_ERROR_NOT_FOUND,
-    pynvml.NVML_ERROR_GPU_NOT_FOUND,
-    pynvml.NVML_ERROR_RESET_REQUIRED,
-)
-_UNTOLD: Final = (pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_NO_PERMISSION)
+_UNTOLD: Final = (*calls.LACKING, pynvml.NVML_ERROR_NO_PERMISSION)
 
 
 class _Card(NamedTuple):
@@ -39,42 +34,48 @@ class _Card(NamedTuple):
 
 
 class NvmlGpus:
-    """`model_of` gives Tenure's name for a product, such as `H100` for `NVIDIA H100 80GB HBM3`."""
+    """`model_of` gives Tenure's name for a product, such as `H100` for `NVIDIA H100 80GB HBM3`.
+
+    A machine that is `on_a_fabric` may have no card for now. NVML is then opened only for each reading: to
+    the host's agent, a card that the server holds open is busy, and can never be released.
+    """
 
     provenance = Provenance.MEASURED
 
-    def __init__(self, model_of: Callable[[str], str | None]) -> None:
+    def __init__(self, model_of: Callable[[str], str | None], *, on_a_fabric: bool = False) -> None:
         self._model_of = model_of
+        self._session = calls.session if on_a_fabric else nullcontext
         try:
-            pynvml.nvmlInit()
+            if not on_a_fabric:
+                pynvml.nvmlInit()
             self._read()
         except pynvml.NVMLError as error:
-            raise InputError(
-                Problem(f"this machine has no working NVIDIA driver ({error})", _DEMO)
-            ) from error
-        if not self._cards:
+            cause = f"no working NVIDIA driver ({error})"
+            if not on_a_fabric:
+                raise InputError(Problem(f"this machine has {cause}", _DEMO)) from error
+            self._left_out = [f"This machine has {cause}. That is usual only while it has no card."]
+        if not (self._cards or on_a_fabric):
             raise InputError(Problem(" ".join(["this machine has no usable GPU.", *self._left_out]), _DEMO))
 
     def _read(self) -> None:
         self._cards: list[_Card] = []
         self._left_out: list[str] = []
-        for index in range(pynvml.nvmlDeviceGetCount()):
-            try:
-                card = self._card(pynvml.nvmlDeviceGetHandleByIndex(index))
-            except (pynvml.NVMLError, SpellingError) as error:
-                self._left_out.append(f"GPU {index} is left out: {error}.")
-                continue
-            if card.slices == ():
-                self._left_out.append(f"GPU {index} is left out: MIG is on, and no slice is cut.")
-            else:
-                self._cards.append(card)
+        with self._session():
+            for index in range(pynvml.nvmlDeviceGetCount()):
+                try:
+                    card = self._card(pynvml.nvmlDeviceGetHandleByIndex(index))
+                except (pynvml.NVMLError, SpellingError) as error:
+                    self._left_out.append(f"GPU {index} is left out: {error}.")
+                    continue
+                if card.slices == ():
+                    self._left_out.append(f"GPU {index} is left out: MIG is on, and no slice is cut.")
+                else:
+                    self._cards.append(card)
 
     def _card(self, handle: Any) -> _Card:
-        model = self._model_of(pynvml.nvmlDeviceGetName(handle)) or DEFAULT_MODEL
-        try:
-            cut = pynvml.nvmlDeviceGetMigMode(handle)[0] == pynvml.NVML_DEVICE_MIG_ENABLE
-        except pynvml.NVMLError_NotSupported:
-            cut = False
+        model = self._model_of(calls.name_of(handle)) or DEFAULT_MODEL
+        mode = calls.if_able(pynvml.nvmlDeviceGetMigMode, handle)
+        cut = mode and mode[0] == pynvml.NVML_DEVICE_MIG_ENABLE
         return _Card(model, pynvml.nvmlDeviceGetUUID(handle), tuple(_slices(handle)) if cut else None)
 
     def _main_model(self) -> str | None:
@@ -101,11 +102,20 @@ class NvmlGpus:
                 f"This machine has GPUs of several models ({counts}). A host has one, so only "
                 f"those of the pool's model are used: {self._main_model()} by default."
             )
-        if unseen := sum(_processes(uuid) is None for uuids in self._by_kind().values() for uuid in uuids):
+        if unseen := self._untold():
             found.append(
                 f"NVML does not say who holds {unseen} of the devices, so outsiders go unnoticed there."
             )
         return found
+
+    def _untold(self) -> int:
+        """A device that fails outright is not counted, since `look` closes it."""
+        count = 0
+        with suppress(pynvml.NVMLError), self._session():
+            for uuid in (each for uuids in self._by_kind().values() for each in uuids):
+                with suppress(pynvml.NVMLError):
+                    count += _processes(uuid) is None
+        return count
 
     def _by_kind(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -156,14 +166,16 @@ class NvmlGpus:
         return assigned
 
     def look(self, devices: Collection[str]) -> dict[str, Sight]:
-        return {uuid: sight for uuid in devices if (sight := _sight(uuid)) != Sight()}
+        with self._session() if devices else nullcontext():
+            return {uuid: sight for uuid in devices if (sight := _sight(uuid)) != Sight()}
 
     def utilisation(self, devices: Collection[str]) -> dict[str, int]:
         found = {}
-        for uuid in devices:
-            # A slice has none.
-            with suppress(pynvml.NVMLError):
-                found[uuid] = pynvml.nvmlDeviceGetUtilizationRates(pynvml.nvmlDeviceGetHandleByUUID(uuid)).gpu
+        with self._session() if devices else nullcontext():
+            for uuid in devices:
+                with suppress(pynvml.NVMLError):
+                    if (percent := calls.utilisation(pynvml.nvmlDeviceGetHandleByUUID(uuid))) is not None:
+                        found[uuid] = percent
         return found
 
 
@@ -172,20 +184,16 @@ def _own_name() -> str:
 
 
 def _slices(card: Any) -> Iterator[tuple[str, str]]:
-    for index in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card)):
-        try:
-            handle = pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, index)
-        except pynvml.NVMLError_NotFound:
-            continue
+    for handle in calls.slices(card):
         # Its name is like `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
-        profile = parse_profile(pynvml.nvmlDeviceGetName(handle).rpartition("MIG ")[2])
+        profile = parse_profile(calls.name_of(handle).rpartition("MIG ")[2])
         yield profile, pynvml.nvmlDeviceGetUUID(handle)
 
 
 def _processes(uuid: str) -> tuple[int, ...] | None:
     handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
     try:
-        return tuple(each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses(handle))
+        return calls.pids(pynvml.nvmlDeviceGetComputeRunningProcesses, handle)
     except pynvml.NVMLError as error:
         if error.value in _UNTOLD:
             return None
@@ -196,4 +204,4 @@ def _sight(uuid: str) -> Sight:
     try:
         return Sight(_processes(uuid) or ())
     except pynvml.NVMLError as error:
-        return Sight(trouble=f"NVML says: {error}", lost=error.value in LOST)
+        return Sight(trouble=f"NVML says: {error}", lost=error.value in calls.LOST)

@@ -44,7 +44,7 @@ def entries(folder: Path, offset: int) -> tuple[list[Entry], int]:
 def grant_in(folder: Path) -> GrantIssued | None:
     try:
         return msgspec.json.decode((folder / GRANT).read_bytes(), type=GrantIssued)
-    except (*ABSENT, msgspec.DecodeError):
+    except (*ABSENT, ValueError):
         return None
 
 

@@ -15,7 +15,7 @@ fabrics: {}               # name: {url: https://director.example, loginSecret: N
 fabricCaSecret: ""        # a Secret whose ca.crt signed the Directors' certificates
 
 server:
-  replicas: 1
+  replicas: 1             # only the leader is ready, so with more, `helm --wait` times out
   extraArgs: []           # for `tenure serve`
   extraEnv: []
   extraVolumes: []

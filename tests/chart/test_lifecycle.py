@@ -125,9 +125,20 @@ def test_secrets_outlive_an_upgrade_and_an_uninstall_leaves_no_pod_gated(cluster
 def test_going_back_to_observing_frees_the_pods_too(cluster, tenure):
     cluster.helm("install", "tenure", CHART)
     waiting = cluster.make(pod(**GATED))
-    cluster.through_the_hook(tenure, "upgrade", "tenure", CHART, observe=True)
+    cluster.through_the_hook(tenure, "upgrade", "tenure", CHART, observe=True, database={"secret": "other"})
     assert gates(cluster.plane.get(path_of(waiting))) == []
     cluster.helm("uninstall", "tenure")
+
+
+def test_an_observer_is_not_upgraded_to_govern_on_the_same_ledger(cluster):
+    cluster.helm("install", "tenure", CHART, observe=True)
+    try:
+        cluster.helm("upgrade", "tenure", CHART, observe=True)
+        with pytest.raises(AssertionError, match="governing needs a ledger of its own"):
+            cluster.helm("upgrade", "tenure", CHART)
+        assert "Tenure governs" in cluster.helm("upgrade", "tenure", CHART, database={"secret": "other"})
+    finally:
+        cluster.helm("uninstall", "tenure", "--no-hooks")
 
 
 def test_by_hand_it_asks_first_and_takes_the_policy_out_of_its_own_way(cluster, tenure):

@@ -36,6 +36,15 @@ def test_an_observer_can_change_nothing_and_only_a_fabric_needs_to_change_nodes(
     assert not [kind for kind in kinds if re.search("Webhook|Policy|Priority|Job|DaemonSet", kind)]
 
 
+def test_the_trial_database_keeps_an_observing_ledger_apart_from_a_governing_one():
+    def database(observe):
+        objects = render({"observe": observe, "database": EVERYTHING["database"]})
+        (server,) = find(objects, "Deployment", "tenure")["spec"]["template"]["spec"]["containers"]
+        return next(each["value"] for each in server["env"] if each["name"] == "TENURE_DATABASE")
+
+    assert database(observe=True) != database(observe=False)
+
+
 @pytest.mark.parametrize(
     ("values", "said"),
     [

@@ -7,6 +7,17 @@
 {{- if and .Values.observe .Values.agent.enabled }}
 {{- fail "observe changes nothing, so it cannot have agents" }}
 {{- end }}
+{{- $mode := ternary "observing" "governing" .Values.observe }}
+{{- /* The server would not start, and the webhook would then refuse every GPU pod. */}}
+{{- with (lookup "apps/v1" "Deployment" .Release.Namespace "tenure").spec }}
+{{- if ne (get .template.metadata.labels "app.kubernetes.io/part-of") (print "tenure-" $mode) }}
+{{- range (first .template.spec.containers).env }}
+{{- if and $.Values.database.secret (eq (dig "valueFrom" "secretKeyRef" "name" "" .) $.Values.database.secret) (eq .name "TENURE_DATABASE") }}
+{{- fail (printf "%s needs a ledger of its own: set database.secret to another Secret, which names another database" $mode) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if not .Values.signingKey.secret }}
 apiVersion: v1
 kind: Secret
@@ -43,7 +54,7 @@ spec:
       labels:
         {{- include "tenure.selector" "server" | nindent 8 }}
         # `tenure ungate` waits until no pod governs.
-        app.kubernetes.io/part-of: tenure-{{ ternary "observing" "governing" .Values.observe }}
+        app.kubernetes.io/part-of: tenure-{{ $mode }}
     spec:
       serviceAccountName: tenure
       enableServiceLinks: false
@@ -116,8 +127,9 @@ spec:
             - name: TENURE_DATABASE
               valueFrom: {secretKeyRef: {name: {{ quote .Values.database.secret }}, key: url}}
             {{- else }}
+            # A ledger either observes or governs. The observing one takes the database that initdb always makes.
             - name: TENURE_DATABASE
-              value: postgresql://tenure@tenure-postgresql.{{ .Release.Namespace }}.svc/tenure
+              value: postgresql://tenure@tenure-postgresql.{{ .Release.Namespace }}.svc/{{ ternary "postgres" "tenure" .Values.observe }}
             - name: PGPASSWORD
               valueFrom: {secretKeyRef: {name: tenure-postgresql, key: password}}
             {{- end }}

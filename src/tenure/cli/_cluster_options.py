@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _FILE: Final = click.Path(exists=True, dir_okay=False, path_type=Path)
-_LEVEL: Final = re.compile(r"(?!host=|any=)([\w-]+)=([\w./-]+)", re.ASCII)
+_DNS_LABEL: Final = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+_KEY: Final = rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?(?a:[^\W_](?:[\w.-]{{0,61}}[^\W_])?)"
+"""Of a label or a taint."""
+_LEVEL: Final = re.compile(rf"(?!host=|any=)([\w-]+)=({_KEY})", re.ASCII)
 _WEBHOOK: Final = ("webhook", "webhook_cert", "webhook_key", "progress_url", "progress_ca")
 _ALL: Final = (
     "kubeconfig",
@@ -35,6 +38,19 @@ def _levels(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) 
     if len(levels) < len(texts):
         raise click.BadParameter("give LEVEL=LABEL, once for each level. `host` and `any` are built in")
     return levels
+
+
+def _taint_keys(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    """With any other, the API server would refuse every GPU pod, or let it tolerate every taint."""
+    if not all(re.fullmatch(_KEY, each) for each in texts):
+        raise click.BadParameter("give a taint's key alone, such as example.com/gpu, with no value or effect")
+    return texts
+
+
+def _url(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", text):
+        raise click.BadParameter("give a URL, such as https://HOST:PORT")
+    return text
 
 
 def _account(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
@@ -65,6 +81,7 @@ def cluster_options(command: Command) -> Command:
             "--tolerate",
             multiple=True,
             metavar="KEY",
+            callback=_taint_keys,
             help="A taint that every governed pod is made to tolerate, beside nvidia.com/gpu.",
         ),
         click.option(
@@ -79,7 +96,9 @@ def cluster_options(command: Command) -> Command:
         click.option("--webhook", metavar="HOST:PORT", callback=_address, help="Serve the webhook there."),
         click.option("--webhook-cert", type=_FILE, help="Its PEM certificate chain."),
         click.option("--webhook-key", type=_FILE, help="Its private key, unless that is in the same file."),
-        click.option("--progress-url", metavar="URL", help="This server's address, as pods reach it."),
+        click.option(
+            "--progress-url", metavar="URL", callback=_url, help="This server's address, as pods reach it."
+        ),
         click.option("--progress-ca", type=_FILE, help="Who signed this server's certificate, for pods."),
     )
     for option in reversed(options):

@@ -34,7 +34,8 @@ def test_a_gang_that_is_preempted_goes_on_from_its_checkpoint_with_no_logs_and_n
     assert names(plane) == names(plane, "owner") == []
 
 
-def test_after_a_crash_jobs_whose_answers_were_lost_are_removed_and_no_others(plane, drills):
+def test_after_a_crash_jobs_whose_answers_were_lost_are_removed_and_no_others(plane, drills, monkeypatch):
+    monkeypatch.setattr("tenure.drill.targets.kubernetes._PAGE", 2)
     labels = {"tenure-drill/id": "another", "tenure-drill/job": "drill-another-0"}
     pod = {"restartPolicy": "Never", "containers": [{"name": "c", "image": "i"}]}
     spec = {"suspend": True, "template": {"spec": pod}}

@@ -55,7 +55,7 @@ def preflight(plan: Plan, target: Target) -> list[str]:
     target.check()
     theirs, ours = target.hosts(), [host.name for host in scenario.pool.hosts]
     if theirs is None:
-        return []
+        return ["The target does not list its hosts, so the pool's names are not checked."]
     missing, more = [name for name in ours if name not in theirs], sorted(set(theirs) - set(ours))
     if missing == ours:
         cause = f"the target has none of the pool's hosts, such as {ours[0]}"

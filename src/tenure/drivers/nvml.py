@@ -44,6 +44,8 @@ class NvmlGpus:
 
     def __init__(self, model_of: Callable[[str], str | None], *, on_a_fabric: bool = False) -> None:
         self._model_of = model_of
+        self._cards: list[_Card] = []
+        self._left_out: list[str] = []
         self._session = calls.session if on_a_fabric else nullcontext
         try:
             if not on_a_fabric:
@@ -58,8 +60,7 @@ class NvmlGpus:
             raise InputError(Problem(" ".join(["this machine has no usable GPU.", *self._left_out]), _DEMO))
 
     def _read(self) -> None:
-        self._cards: list[_Card] = []
-        self._left_out: list[str] = []
+        self._cards, self._left_out = [], []
         with self._session():
             for index in range(pynvml.nvmlDeviceGetCount()):
                 try:

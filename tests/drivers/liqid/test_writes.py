@@ -36,6 +36,7 @@ REPLIES = {
     "401": ("refused", (401, b"<html>")),
     "403": ("refused", (403, b"")),
     "an error under 500": ("lost", (500, error())),
+    "a timeout under 408": ("lost", (408, error("timed out"))),
     "clean under 500": ("lost", (500, envelope())),
     "clean under 400": ("lost", (400, envelope())),
     "a proxy's 404": ("lost", (404, b"<html>")),

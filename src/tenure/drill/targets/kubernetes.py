@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -40,10 +40,18 @@ _PODS: Final = "/api/v1/namespaces/{}/pods"
 _NO_FAULT_OF_THE_POD: Final = ("cannot create resource", "exceeded quota")
 _LOG_TRIES: Final = 3
 _LIST_SECONDS: Final = 30
+_PAGE: Final = 500
+
+_T = TypeVar("_T")
+
+
+class _Position(msgspec.Struct):
+    more: str = msgspec.field(default="", name="continue")
 
 
 class _List(msgspec.Struct):
-    items: list[Object]
+    items: list[Object] | None
+    metadata: _Position = msgspec.field(default_factory=_Position)
 
 
 @dataclass
@@ -68,10 +76,23 @@ def _answered() -> Iterator[None]:
         raise TargetError(str(error)) from None
 
 
+def _decode(reply: bytes, kind: type[_T]) -> _T:
+    try:
+        return msgspec.json.decode(reply, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise ApiError(None, f"it is not what was asked for ({error})") from None
+
+
 def _kubeconfig(mapping: KubernetesMapping) -> Path | None:
-    named = mapping.kubeconfig or os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
+    """None in a pod that has none, which then uses its service account."""
     usual = Path.home() / ".kube" / "config"
-    return Path(named) if named else usual if usual.exists() else None
+    listed = [each for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
+    if named := mapping.kubeconfig or next(iter(listed), None):
+        return Path(named)
+    if not usual.exists() and not os.environ.get("KUBERNETES_SERVICE_HOST"):
+        remedy = "Set KUBECONFIG, or `kubeconfig` in the --mapping file."
+        raise InputError(Problem("there is no kubeconfig", remedy, str(usual)))
+    return usual if usual.exists() else None
 
 
 class Kubernetes:
@@ -119,7 +140,7 @@ class Kubernetes:
 
     def hosts(self) -> Collection[str] | None:
         try:
-            return {each.name for each in self._list("/api/v1/nodes", {})}
+            return {each.name for each in self._list("/api/v1/nodes", {})} or None
         except ApiError:
             return None
 
@@ -130,8 +151,14 @@ class Kubernetes:
         return namespace_of(order, self._mapping)
 
     def _list(self, path: str, params: dict[str, str]) -> list[Metadata]:
-        listed = self._api.call("GET", path, params=params, timeout=_LIST_SECONDS)
-        return [each.metadata for each in msgspec.json.decode(listed, type=_List).items]
+        found: list[Metadata] = []
+        params = params | {"limit": str(_PAGE)}
+        while True:
+            page = _decode(self._api.call("GET", path, params=params, timeout=_LIST_SECONDS), _List)
+            found += (each.metadata for each in page.items or ())
+            if not page.metadata.more:
+                return found
+            params["continue"] = page.metadata.more
 
     def submit(self, order: Order, time_left: Duration) -> None:
         namespace = self._namespace(order)
@@ -140,7 +167,7 @@ class Kubernetes:
         try:
             self._make(order, job)
         except ApiError as error:
-            if error.status is None or error.status >= 500 or error.status == 429:
+            if error.status is None or error.status >= 500 or error.status in (408, 429):
                 raise TargetError(str(error)) from None
             del self._jobs[order.key]
             raise RefusedError(error.detail) from None
@@ -155,7 +182,7 @@ class Kubernetes:
             if error.status != 409:
                 raise
             made = self._api.call("GET", f"{path}/{job_name(order, job.number)}")
-        created = to_instant(msgspec.json.decode(made, type=Object).metadata.creation_timestamp)
+        created = to_instant(_decode(made, Object).metadata.creation_timestamp)
         job.submitted, job.made = job.submitted or created, True
 
     def look(self, orders: Sequence[Order]) -> dict[str, Seen]:

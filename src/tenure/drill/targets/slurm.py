@@ -24,6 +24,7 @@ from tenure.drill.targets.protocol import (
     refuse_unequal,
 )
 from tenure.drill.targets.slurm_rows import (
+    QUEUE_FORMAT,
     booked,
     ended,
     ends,
@@ -31,6 +32,7 @@ from tenure.drill.targets.slurm_rows import (
     holds_on,
     moment,
     nodes_of,
+    queue_rows,
     until_killed,
 )
 from tenure.formats.output import write_file
@@ -38,7 +40,6 @@ from tenure.formats.slurm.allocation import State
 from tenure.model.errors import InputError, Problem
 from tenure.model.time import FOREVER, MINUTE, SECOND, Duration, wall_clock
 
-_QUEUE: Final = "Name JobID State RestartCnt SubmitTime StartTime EndTime PreemptTime NodeList"
 _BOOKS: Final = "JobIDRaw,State,Start,End,NodeList"
 _USERS_OWN: Final = ("SBATCH_", "SQUEUE_", "SACCT_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_JOB")
 _NO_ANSWER: Final = re.compile("timed out|unable to contact|connect|zero bytes|temporarily|receive", re.I)
@@ -70,7 +71,7 @@ class Slurm:
     def _kill_wait(self) -> Duration:
         """A job that Slurm ends is warned again, and lives this much longer. That is notice too."""
         seconds = self._config.get("KillWait", "")
-        return int(seconds) * SECOND if seconds.isdigit() else 0
+        return int(seconds) * SECOND if re.fullmatch("[0-9]{1,5}", seconds) else 0
 
     def place(self) -> str:
         return f"Slurm cluster {self._config.get('ClusterName', '')}".strip()
@@ -93,9 +94,11 @@ class Slurm:
                 raise InputError(Problem(f"{cause}: {error}", remedy)) from None
 
     def hosts(self) -> Collection[str] | None:
-        return set(
-            self._run(self._orders[0], "sinfo", "--all", "--noheader", "--Node", "--format=%N").split()
-        )
+        """A site may hide its nodes from users."""
+        with suppress(TargetError):
+            listed = self._run(self._orders[0], "sinfo", "--all", "--noheader", "--Node", "--format=%N")
+            return set(listed.split()) or None
+        return None
 
     def emulated(self) -> bool:
         return False
@@ -144,17 +147,15 @@ class Slurm:
         known = (each.key for each in orders if each.key in self._seen)
         return {key: until_killed(self._seen[key], self._kill_wait) for key in known}
 
-    def _queue(self, orders: Sequence[Order], states: str = "all") -> dict[str, list[list[str]]]:
+    def _queue(self, orders: Sequence[Order]) -> dict[str, list[list[str]]]:
         """Only the caller's own jobs, by their whole names."""
         rows: dict[str, list[list[str]]] = {}
-        fields = ",".join(f"{field}:|" for field in _QUEUE.split())
         for group in self._by_user(orders):
             keys = [each.key for each in group]
-            options = "--me", "--all", "--noheader", f"--states={states}", f"--name={','.join(keys)}"
-            for line in self._run(group[0], "squeue", *options, f"--Format={fields}").splitlines():
-                key, *row = (cell.strip() for cell in line.split("|"))
-                if key in keys and len(row) > 7 and row[0].isdigit():
-                    rows.setdefault(key, []).append(row[:8])
+            options = "--me", "--all", "--noheader", "--states=all", f"--name={','.join(keys)}"
+            said = self._run(group[0], "squeue", *options, f"--Format={QUEUE_FORMAT}")
+            for key, row in queue_rows(said, set(keys)):
+                rows.setdefault(key, []).append(row)
         return rows
 
     def gather(self, order: Order) -> list[records.Record]:

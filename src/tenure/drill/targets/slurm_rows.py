@@ -1,17 +1,34 @@
 """Rows of squeue and sacct, as the scheduler's word on a job."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC
+from typing import Final
 
 from msgspec.structs import replace
 
 from tenure.audit.hardware import spread
 from tenure.audit.history import INTERRUPTED
-from tenure.drill.targets.protocol import Order, Seen, SeenRun
+from tenure.drill.targets.protocol import Order, Seen, SeenRun, TargetError
 from tenure.formats.slurm.allocation import State, parse_nodes, parse_state, parse_time
-from tenure.formats.spelling import SpellingError
+from tenure.formats.spelling import SpellingError, quoted
 from tenure.model.time import FOREVER, Duration, Instant, wall_clock
+
+_FIELDS: Final = "Name JobID State RestartCnt SubmitTime StartTime EndTime PreemptTime NodeList"
+QUEUE_FORMAT: Final = ",".join(f"{field}:|" for field in _FIELDS.split())
+_COUNT: Final = re.compile("[0-9]{1,10}")
+
+
+def queue_rows(output: str, keys: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+    """A wrapper's greeting is passed over. A row of ours never is, since its job would seem to be gone."""
+    for line in output.splitlines():
+        key, *row = (cell.strip() for cell in line.split("|"))
+        if key not in keys:
+            continue
+        if len(row) < 8 or not (_COUNT.fullmatch(row[0]) and _COUNT.fullmatch(row[2])):
+            raise TargetError(f"squeue gave a row that cannot be read: {quoted(line)}")
+        yield key, row[:8]
 
 
 def moment(text: str) -> Instant | None:
@@ -27,6 +44,7 @@ def nodes_of(text: str) -> tuple[str, ...]:
 
 
 def _state(text: str) -> State:
+    """One that is not known is never taken for an end."""
     try:
         return parse_state(text)
     except SpellingError:
@@ -34,7 +52,7 @@ def _state(text: str) -> State:
 
 
 def holds_on(state: str) -> bool:
-    return _state(state) in (State.PENDING, State.RUNNING, State.REQUEUED)
+    return _state(state) in (State.PENDING, State.RUNNING, State.REQUEUED, State.RESIZING)
 
 
 def _hosts(nodes: str, order: Order) -> dict[str, int]:
@@ -54,7 +72,7 @@ def follow(before: Seen | None, row: list[str], order: Order) -> Seen:
     """squeue shows only the present run. A requeue resets Submit, which dates the end of the one before."""
     _, text, restarts, *times, nodes = row
     submit, start, end, warned = map(moment, times)
-    state, number, submit = _state(text), int(restarts) if restarts.isdigit() else 0, submit or wall_clock()
+    state, number, submit = _state(text), int(restarts), submit or wall_clock()
     runs = {run.number: run for run in before.runs} if before else {}
     if text == "COMPLETING":
         # Its last run still holds its nodes, and Submit is not yet reset.

@@ -57,7 +57,8 @@ def judge(made: Exchange, hide: Callable[[str], str]) -> Heard:
     if status == HTTPStatus.ACCEPTED:
         return Heard("lost", said, status, None if complaint else response.data)
     if complaint:
-        return Heard("refused" if 200 <= status < 500 else "lost", said, status)
+        clear = 200 <= status < 500 and status != HTTPStatus.REQUEST_TIMEOUT
+        return Heard("refused" if clear else "lost", said, status)
     if 200 <= status < 300:
         return Heard("done", said, status, response.data)
     return Heard("lost", f"{said}, with no error in the envelope", status)

@@ -12,7 +12,8 @@ from urllib.parse import quote
 import msgspec
 
 from tenure.drivers.kubernetes import names
-from tenure.drivers.kubernetes.api import Api, ApiError
+from tenure.drivers.kubernetes.api import Api, ApiError, read
+from tenure.drivers.kubernetes.objects import Object
 from tenure.server.answers import Answers
 from tenure.server.identity import TENANT_ROLES, Identity
 from tenure.server.problems import ProblemError, standby, unauthenticated
@@ -111,7 +112,7 @@ class ClusterTokens:
             return self._identity(token, audience)
         except ProblemError as problem:
             return _Refusal(problem.with_traceback(None))
-        except (ApiError, msgspec.MsgspecError) as error:
+        except ApiError as error:
             if self._clock() - self._warned >= _BETWEEN_WARNINGS_S:
                 self._warned = self._clock()
                 log.warning("cannot ask the cluster about a token", extra={"cause": str(error)})
@@ -151,16 +152,16 @@ class ClusterTokens:
 
     def _tenant(self, namespace: str) -> str:
         path = f"/api/v1/namespaces/{quote(namespace, safe='')}"
-        found = msgspec.json.decode(self._api.call("GET", path, timeout=_TIMEOUT_S))
-        if not (tenant := found["metadata"].get("labels", {}).get(names.TENANT)):
+        found = read(self._api.call("GET", path, timeout=_TIMEOUT_S), Object)
+        if not (tenant := found.metadata.labels.get(names.TENANT)):
             raise _forbidden(f"the namespace {namespace} is no tenant's: it lacks the label {names.TENANT}")
-        return str(tenant)
+        return tenant
 
     def _review(self, group: str, kind: str, spec: dict[str, Any]) -> _Status:
         version = f"{group}.k8s.io/v1"
         body = {"apiVersion": version, "kind": kind, "spec": spec}
         answer = self._api.call("POST", f"/apis/{version}/{kind.lower()}s", body, timeout=_TIMEOUT_S)
-        return msgspec.json.decode(answer, type=_Review).status
+        return read(answer, _Review).status
 
 
 def _audience(claims: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic, time
-from typing import Final, NamedTuple, Self
+from typing import Final, NamedTuple, Self, TypeVar
 from urllib.parse import urlencode
 from urllib.request import getproxies, proxy_bypass
 
@@ -25,6 +25,8 @@ from tenure.drivers.kubernetes.credentials import (
 )
 from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
+
+T = TypeVar("T")
 
 JSON: Final = "application/json"
 MERGE: Final = "application/merge-patch+json"
@@ -55,6 +57,14 @@ class Status(msgspec.Struct):
 
     code: int | None = None
     message: str = ""
+
+
+def read(reply: bytes | msgspec.Raw, kind: type[T]) -> T:
+    """Raises `ApiError`: a proxy or a login page can answer 200 with anything, or with nothing."""
+    try:
+        return msgspec.json.decode(reply, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise ApiError(None, f"it is not what Kubernetes sends: {error}") from None
 
 
 class Stream:

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-import msgspec
-
-from tenure.drivers.kubernetes import names
+from tenure.drivers.kubernetes import marks, names
 from tenure.drivers.kubernetes.objects import Metadata, Pod
 from tenure.drivers.kubernetes.requests import gpu_requests
 from tenure.drivers.kubernetes.view import View
 from tenure.formats.kubernetes import dig
+from tenure.formats.spelling import SpellingError
 
 
 class UngovernableError(Exception):
@@ -20,10 +19,14 @@ class UngovernableError(Exception):
 
 def _templates(view: View, pod: Pod) -> dict[str, dict[str, Any]]:
     """The template of each claim that Tenure is to make."""
+    if not pod.spec.resource_claims:
+        return {}
     namespace = pod.metadata.namespace
+    if not view.claims.feed.served:
+        raise UngovernableError("it has claims, which Tenure can read only from Kubernetes 1.34 on")
     try:
-        ours = msgspec.json.decode(pod.metadata.annotations.get(names.CLAIMS, "{}"), type=dict[str, str])
-    except msgspec.DecodeError:
+        ours = marks.claims(pod.metadata.annotations.get(names.CLAIMS, "{}"))
+    except SpellingError:
         raise UngovernableError(f"its annotation {names.CLAIMS} is not as the webhook wrote it") from None
     found = {}
     for each in pod.spec.resource_claims:
@@ -47,7 +50,7 @@ def _templates(view: View, pod: Pod) -> dict[str, dict[str, Any]]:
 
 def claimed_gpus(view: View, pod: Pod) -> int:
     count = 0
-    for template in _templates(view, pod).values() if pod.spec.resource_claims else ():
+    for template in _templates(view, pod).values():
         exact = [each.get("exactly") for each in dig(template, "spec", "devices", "requests") or ()]
         for part in gpu_requests(template.get("spec")):
             counted = part in exact and part.get("allocationMode", "ExactCount") == "ExactCount"

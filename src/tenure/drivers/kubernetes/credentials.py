@@ -12,19 +12,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import time
 from typing import Any, Final
+from urllib.parse import quote
 
 import httpx
 from msgspec import Struct
 
-from tenure.formats.kubernetes import dig, read_objects
+from tenure.formats.kubernetes import KubeObject, Other, dig, read_entries
 from tenure.formats.spelling import quoted, suggestion
-from tenure.formats.text import read_text
+from tenure.formats.text import decode, read_text
+from tenure.model.addresses import is_loopback
 from tenure.model.errors import InputError, Problem
 
 SERVICE_ACCOUNT: Final = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 _REREAD_SECONDS: Final = 60
 _EARLY_SECONDS: Final = 30
+_PLUGIN_SECONDS: Final = 300
+_FOR_PLUGINS: Final = "client.authentication.k8s.io/exec"
+_FLATTEN: Final = "Only one file is read: join several with `kubectl config view --flatten`."
 _MALFORMED: Final = (AttributeError, LookupError, TypeError, ValueError, StopIteration)
 
 
@@ -72,7 +77,8 @@ class _Config(Struct):
         entries = {str(each["name"]): each.get(section) or {} for each in self.body.get(f"{section}s") or ()}
         if str(name) not in entries:
             cause = f"there is no {section} named {quoted(str(name))}" if name else f"no {section} is chosen"
-            raise InputError(Problem(cause, suggestion(str(name), entries), str(self.path)))
+            remedy = suggestion(str(name), entries) if entries else _FLATTEN
+            raise InputError(Problem(cause, remedy, str(self.path)))
         return dict(entries[str(name)])
 
     def material(self, settings: Mapping[str, Any], key: str) -> bytes | None:
@@ -85,12 +91,19 @@ class _Config(Struct):
 def from_kubeconfig(path: Path, context_name: str | None) -> Issuer:
     """The kubeconfig is read once, so that `kubectl config use-context` cannot move a running server."""
     with _explained(path):
-        objects = read_objects(read_text(path).encode(), str(path))
-        config = _Config(path, next(each.body for each in objects if each.kind == "Config"))
+        config = _Config(path, _body_of(path))
         context = config.named("context", context_name or config.body.get("current-context"))
-        cluster = config.named("cluster", context["cluster"])
+        cluster = config.named("cluster", context.get("cluster"))
         user = config.named("user", context["user"]) if context.get("user") else {}
     return lambda: _issue(config, cluster, user)
+
+
+def _body_of(path: Path) -> dict[str, Any]:
+    """As for kubectl, it need not say what kind it is."""
+    match next(read_entries(read_text(path).encode(), str(path))):
+        case KubeObject(kind="Config", body=body) | Other({"contexts": _} as body):
+            return dict(body)
+    raise ValueError
 
 
 def in_cluster() -> Issuer:
@@ -134,17 +147,25 @@ def _issue(config: _Config, cluster: Mapping[str, Any], user: Mapping[str, Any])
         if client:
             key = (given.get("clientKeyData") or "").encode() or config.material(user, "client-key")
             client += b"\n" + (key or b"")
-        tls = Tls(authority, cluster.get("insecure-skip-tls-verify") is True, client)
+        tls = Tls(authority, _is_on(cluster, "insecure-skip-tls-verify"), client)
         tls.context()  # A bad certificate is found here, where its file is known.
         name, proxy = cluster.get("tls-server-name"), cluster.get("proxy-url")
+        server = str(cluster.get("server"))
+        # As in kubectl, no credential crosses a network in the clear.
+        exposed = (url := server_url(server)).scheme == "http" and not is_loopback(url.host)
         return Credentials(
-            server=str(cluster["server"]),
+            server=server,
             server_name=str(name) if name else None,
             proxy=str(proxy) if proxy else None,
             tls=tls,
-            headers=_headers(config, user, given.get("token")),
+            headers=() if exposed else _headers(config, user, given.get("token")),
             renew_at=_renew_at(issued),
         )
+
+
+def _is_on(settings: Mapping[str, Any], key: str) -> bool:
+    """In any of the spellings of YAML 1.1, which kubectl reads."""
+    return str(settings.get(key)).lower() in ("true", "yes", "y", "on")
 
 
 def _renew_at(issued: Mapping[str, str] | None) -> float:
@@ -160,11 +181,12 @@ def _renew_at(issued: Mapping[str, str] | None) -> float:
 def _headers(config: _Config, user: Mapping[str, Any], token: str | None) -> tuple[tuple[str, str], ...]:
     # `ibmcloud ks cluster config` writes an OIDC provider with a ready token.
     provided = dig(user, "auth-provider", "config") or {}
-    token = token or user.get("token") or provided.get("id-token") or provided.get("access-token")
+    # The file is the one that is rotated, so it comes before a token that stands beside it.
     if not token and user.get("tokenFile"):
-        token = (config.path.parent / user["tokenFile"]).read_text()
-    headers = [("Impersonate-User", str(user["as"]))] if user.get("as") else []
-    headers += [("Impersonate-Group", str(group)) for group in user.get("as-groups") or ()]
+        file = config.path.parent / user["tokenFile"]
+        token = decode(file.read_bytes(), str(file)) if file.exists() or not user.get("token") else None
+    token = token or user.get("token") or provided.get("id-token") or provided.get("access-token")
+    headers = list(_impersonation(user))
     if token:
         headers.append(("Authorization", f"Bearer {str(token).strip()}"))
     elif user.get("username"):
@@ -172,6 +194,15 @@ def _headers(config: _Config, user: Mapping[str, Any], token: str | None) -> tup
         headers.append(("Authorization", f"Basic {pair}"))
     check_headers(headers)
     return tuple(headers)
+
+
+def _impersonation(user: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for header, key in (("User", "as"), ("Uid", "as-uid")):
+        if user.get(key):
+            yield f"Impersonate-{header}", str(user[key])
+    yield from (("Impersonate-Group", str(group)) for group in user.get("as-groups") or ())
+    for key, values in (user.get("as-user-extra") or {}).items():
+        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", str(each)) for each in values)
 
 
 def check_headers(headers: Iterable[tuple[str, str]]) -> None:
@@ -196,11 +227,8 @@ def _run_plugin(
 ) -> dict[str, str]:
     """Runs the credential plugin that the kubeconfig names, as kubectl would."""
     request: dict[str, Any] = {"interactive": False}
-    if plugin.get("provideClusterInfo"):
-        request["cluster"] = {
-            "server": cluster["server"],
-            "certificate-authority-data": b64encode(authority or b"").decode(),
-        }
+    if _is_on(plugin, "provideClusterInfo"):
+        request["cluster"] = _cluster_info(cluster, authority)
     info = json.dumps({"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": request})
     variables = {each["name"]: str(each["value"]) for each in plugin.get("env") or ()}
     program = (
@@ -208,18 +236,32 @@ def _run_plugin(
         if "/" in plugin["command"]
         else plugin["command"]
     )
+    fault, remedy = "gave no credential", "Log in, and check that `kubectl version` works."
     try:
         done = subprocess.run(
             [program, *map(str, plugin.get("args") or ())],
             env=os.environ | variables | {"KUBERNETES_EXEC_INFO": info},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            timeout=300,
+            timeout=_PLUGIN_SECONDS,
             check=True,
         )
-        return dict(json.loads(done.stdout)["status"])
+        status = dict(json.loads(done.stdout)["status"])
+        if status.get("token") or status.get("clientCertificateData"):
+            return status
+    except FileNotFoundError:
+        fault, remedy = "is not installed", "Install it, or put its folder on the PATH."
     except (OSError, subprocess.SubprocessError, *_MALFORMED):
-        cause = f"its credential plugin {quoted(plugin['command'])} gave no credential"
-        raise InputError(
-            Problem(cause, "Log in, and check that `kubectl version` works.", str(config.path))
-        ) from None
+        pass
+    cause = f"its credential plugin {quoted(plugin['command'])} {fault}"
+    raise InputError(Problem(cause, remedy, str(config.path)))
+
+
+def _cluster_info(cluster: Mapping[str, Any], authority: bytes | None) -> dict[str, Any]:
+    extensions = {each["name"]: each.get("extension") for each in cluster.get("extensions") or ()}
+    info = {key: cluster.get(key) for key in ("server", "tls-server-name", "proxy-url")} | {
+        "insecure-skip-tls-verify": _is_on(cluster, "insecure-skip-tls-verify"),
+        "certificate-authority-data": b64encode(authority or b"").decode(),
+        "config": extensions.get(_FOR_PLUGINS),
+    }
+    return {key: value for key, value in info.items() if value}

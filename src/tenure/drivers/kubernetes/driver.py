@@ -4,10 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Final
 
-import msgspec
-
 from tenure.drivers.gauges import Work
-from tenure.drivers.kubernetes.api import Api
+from tenure.drivers.kubernetes.api import Api, read
 from tenure.drivers.kubernetes.cluster import Cluster
 from tenure.drivers.kubernetes.fence import Fence
 from tenure.drivers.kubernetes.hosts import Conventions
@@ -28,7 +26,7 @@ _SWEEP_S: Final = 0.5
 
 def identity_of(api: Api) -> str:
     """A cluster has no name, but its first namespace is never made twice. Raises `ApiError`."""
-    first = msgspec.json.decode(api.call("GET", "/api/v1/namespaces/kube-system"), type=Object)
+    first = read(api.call("GET", "/api/v1/namespaces/kube-system"), Object)
     return f"kubernetes:{first.metadata.uid}"
 
 
@@ -60,7 +58,7 @@ class KubernetesDriver:
         self.runs, self.placing = {}, dict[str, Placing]()
         self.called_off: list[tuple[Order, CalledOffError]] = []
         """For the service to take, like the next two."""
-        self.released: set[str] = set()
+        self.vacated: set[str] = set()
         """Hosts where pods have ceased to be a run's."""
         self.vanished: set[str] = set()
         """Hosts where a pod went, and its processes were not seen to end."""
@@ -128,17 +126,17 @@ class KubernetesDriver:
         if (placing := self.placing.get(job)) and placing.order.grant.grant == grant:
             self._stop_placing(job, used=False)
         self._fence.void(job, grant)
-        self.released |= {each.host for each in self.cluster.pinned.get((job, str(grant)), {}).values()}
+        self.vacated |= {each.host for each in self.cluster.pinned.get((job, str(grant)), {}).values()}
 
     def _stop_placing(self, job: str, *, used: bool) -> Placing | None:
         if placing := self.placing.pop(job, None):
             placing.close()
             if not used:
-                self._release(placing)
+                self._vacate(placing)
         return placing
 
-    def _release(self, holder: Placing | Run) -> None:
-        self.released |= holder.order.grant.gpus.keys()
+    def _vacate(self, holder: Placing | Run) -> None:
+        self.vacated |= holder.order.grant.gpus.keys()
         self.cluster.spoken_for.difference_update(*holder.uuids.values())
 
     def _begin(self, order: Order, pods: list[Pod], placing: Placing | None) -> Run:
@@ -215,7 +213,7 @@ class KubernetesDriver:
         (self._busy.add if run.busy and not run.exited else self._busy.discard)(name)
         if run.exited:
             self.last_runs[name] = self.runs.pop(name)
-            self._release(run)
+            self._vacate(run)
 
     def forget(self, job: str) -> None:
         """It is over."""

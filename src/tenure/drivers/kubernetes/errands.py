@@ -10,6 +10,7 @@ from tenure.drivers.kubernetes.api import ApiError
 from tenure.drivers.kubernetes.writes import GONE
 
 _AGAIN_S: Final = 1.0
+_LONGEST_PAUSE_S: Final = 30.0
 
 _log = logging.getLogger(__name__)
 
@@ -28,13 +29,14 @@ class Errands:
         self._begun: dict[Hashable, tuple[Future[object], float]] = {}
 
     def ensure(self, key: Hashable, write: Callable[[], object]) -> bool:
-        """Whether it has been made. One that failed is tried again after a pause."""
+        """Whether it has been made. One that failed is tried again, as late as the server asks."""
         if begun := self._begun.get(key):
             if not begun[0].done():
                 return False
             if not (error := self.failure(key)):
                 return True
-            if time.monotonic() < begun[1] + _AGAIN_S:
+            asked = (error.retry_after or 0) if isinstance(error, ApiError) else 0
+            if time.monotonic() < begun[1] + max(_AGAIN_S, min(asked, _LONGEST_PAUSE_S)):
                 return False
             complain(error)
         self._begun[key] = self._threads.submit(write), time.monotonic()

@@ -11,7 +11,7 @@ from typing import Final, Generic, TypeAlias, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from tenure.drivers.kubernetes.api import JSON, Api, ApiError, Status, Stream
+from tenure.drivers.kubernetes.api import JSON, Api, ApiError, Status, Stream, read
 
 T = TypeVar("T")
 
@@ -86,11 +86,11 @@ class Feed(Generic[T]):
         self.listed = threading.Event()
         """Set once the first list has been told."""
         self.trouble: ApiError | None = None
+        self.served = True
         self._api, self._tell, self._params = api, tell, dict(params or {})
         self._decoder = msgspec.json.Decoder(kind)
         self._metadata_only, self._optional = metadata_only, optional
         self._version: str | None = None
-        self._served = True
         self._behind_since: float | None = monotonic()
         self._stream: Stream | None = None
         self._closed = threading.Event()
@@ -133,9 +133,9 @@ class Feed(Generic[T]):
         if error.status in _LIST_AGAIN:
             self._version = None
         if error.status == 404 and self._optional:
-            if self._served:
+            if self.served:
                 self._say(Listed([]))
-            self._served, self.trouble, self._behind_since = False, None, None
+            self.served, self.trouble, self._behind_since = False, None, None
             self.listed.set()
             return UNSERVED_SECONDS
         self._behind_since = self._behind_since or monotonic()
@@ -150,10 +150,12 @@ class Feed(Generic[T]):
         params, accept = self._params | {"limit": str(PAGE_ITEMS)}, self._accept("PartialObjectMetadataList")
         while not self._closed.is_set():
             reply = self._api.call("GET", self.path, params=params, accept=accept, timeout=_LIST_SECONDS)
-            page = _read(reply, _Page)
+            page = read(reply, _Page)
+            if not page.metadata.version:  # Taken for an empty list, it would end every run.
+                raise ApiError(None, "it is not what Kubernetes sends: the list has no resourceVersion")
             items += (item for raw in page.items or () for item in self._decoded(raw))
             if not page.metadata.more:
-                self._version, self._served = page.metadata.version, True
+                self._version, self.served = page.metadata.version, True
                 self._say(Listed(items))
                 self.listed.set()
                 return
@@ -176,7 +178,7 @@ class Feed(Generic[T]):
                 self._stream, self.trouble, self._behind_since = it, None, None
                 for line in () if self._closed.is_set() else it.lines():
                     heard = monotonic()
-                    self._apply(_read(line, _Event))
+                    self._apply(read(line, _Event))
                     if self._version is None:
                         return
         except ApiError:
@@ -189,9 +191,9 @@ class Feed(Generic[T]):
 
     def _apply(self, event: _Event) -> None:
         if event.type == "ERROR":
-            status = _read(event.object, Status)
+            status = read(event.object, Status)
             raise ApiError(status.code, status.message)
-        self._version = _read(event.object, _Object).metadata.version
+        self._version = read(event.object, _Object).metadata.version
         if event.type == "BOOKMARK":
             return
         if items := list(self._decoded(event.object)):
@@ -206,7 +208,7 @@ class Feed(Generic[T]):
         except (ValueError, RecursionError) as error:
             named = _Metadata()
             with suppress(ApiError):
-                named = _read(raw, _Object).metadata
+                named = read(raw, _Object).metadata
             name = f"{named.namespace}/{named.name}".lstrip("/")
             log.warning("Skipped %r in %s, which cannot be read: %s", name, self.path, error)
         else:
@@ -221,10 +223,3 @@ class Feed(Generic[T]):
 
     def _accept(self, partial: str) -> str:
         return _METADATA.format(partial) if self._metadata_only else JSON
-
-
-def _read(data: bytes | Raw, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except (ValueError, RecursionError) as error:
-        raise ApiError(None, f"it is not what Kubernetes sends: {error}") from None

@@ -25,6 +25,7 @@ DRA: Final = "dra"
 DEVICE_PLUGIN: Final = "device-plugin"
 
 PRODUCT: Final = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
+_SHARERS: Final = ("nvidia.com/gpu.replicas", "cloud.google.com/gke-max-shared-clients-per-gpu")
 _PASSING_TAINTS: Final = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
@@ -99,7 +100,7 @@ def why_unusable(node: Node) -> str | None:
     """A node that counts shares of cards as `nvidia.com/gpu` would be billed as whole ones."""
     labels = node.metadata.labels
     product = labels.get(PRODUCT[0], "")
-    if product.endswith("-SHARED") or labels.get("nvidia.com/gpu.replicas", "1") not in ("0", "1"):
+    if product.endswith("-SHARED") or any(labels.get(key, "1") not in ("0", "1") for key in _SHARERS):
         return "its GPUs are time-sliced"
     if "-MIG-" in product or "cloud.google.com/gke-gpu-partition-size" in labels:
         return "it offers MIG slices as nvidia.com/gpu; use the mixed strategy"

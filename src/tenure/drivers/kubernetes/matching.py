@@ -31,7 +31,7 @@ def tolerates(pod: Pod, taint: Taint) -> bool:
     return any(
         each.effect in ("", taint.effect)
         and each.key in ("", taint.key)
-        and (each.operator == "Exists" or each.value == taint.value)
+        and (each.operator == "Exists" or (each.operator in ("", "Equal") and each.value == taint.value))
         for each in pod.spec.tolerations
     )
 

@@ -164,7 +164,7 @@ class Placing:
                 raise CalledOffError(cause, Remedy.SUBMIT_AGAIN)
         cards = {host: self._cards_on(host) for host in granted if view.cards(host)}
         if any(len(each) < granted[host] for host, each in cards.items()):
-            return []  # The last holder's claim has yet to be released.
+            return []  # The last holder's claim is still allocated.
         left: dict[str, Iterator[str]] = {host: iter(cards.get(host, ())) for host in granted}
         try:
             seats = [

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from tenure.drivers.kubernetes import hosts, matching, names
+from tenure.drivers.kubernetes import hosts, marks, matching, names
 from tenure.drivers.kubernetes.claims import UngovernableError, claimed_gpus
 from tenure.drivers.kubernetes.objects import Pod
 from tenure.drivers.kubernetes.requests import requests_of
@@ -14,8 +14,7 @@ from tenure.drivers.kubernetes.view import View
 from tenure.drivers.kubernetes.workloads import is_service
 from tenure.formats.keys.common import MAX_HOST_GPUS
 from tenure.formats.spelling import SpellingError
-from tenure.formats.times import parse_duration
-from tenure.formats.values import MAX_COUNT, parse_whole
+from tenure.formats.values import MAX_COUNT
 from tenure.model.job import Job
 from tenure.terms.eligibility import Site
 from tenure.terms.selectors import Condition, keys_in, selects, spell
@@ -42,9 +41,6 @@ def plain_job(view: View, name: str, tenant: str, pods: Sequence[Pod]) -> Job:
     if len(set(resources)) > 1:
         raise UngovernableError("the pods of a gang must all ask for one kind of GPU")
     asked = [requests_of(each) for each in pods]
-    limit = _annotated(pods, names.LIMIT, parse_duration)
-    if limit is not None and limit <= 0:
-        raise UngovernableError(f"{names.LIMIT} must be longer than no time at all")
     return Job(
         name=name,
         tenant=tenant,
@@ -55,8 +51,8 @@ def plain_job(view: View, name: str, tenant: str, pods: Sequence[Pod]) -> Job:
         data=_labelled(view, pods, names.DATA),
         millicpus=min(max(each.millicpus for each in asked), MAX_COUNT),
         memory_bytes=max(each.memory_bytes for each in asked),
-        priority=_annotated(pods, names.PRIORITY, lambda text: parse_whole(text, -MAX_COUNT)) or 0,
-        limit=limit,
+        priority=_annotated(pods, names.PRIORITY, marks.priority) or 0,
+        limit=_annotated(pods, names.LIMIT, marks.limit),
     )
 
 

@@ -35,6 +35,16 @@ class Table(Generic[T]):
     def get(self, name: str, namespace: str = "") -> T | None:
         return self._items.get((namespace, name))
 
+    def wait_for_its_list(self) -> None:
+        """Raises `UnreachableError`."""
+        deadline = time.monotonic() + _LISTED_WITHIN_S
+        while not self.feed.listed.wait(0.05):
+            trouble = self.feed.trouble
+            # A server that has just started turns lists away until its caches are filled.
+            if (trouble and trouble.status != 429) or time.monotonic() > deadline:
+                kind = self.path.rpartition("/")[2]
+                raise UnreachableError(f"the cluster's {kind} cannot be listed: {trouble or 'no answer'}")
+
     def take_in(self) -> None:
         for _ in range(len(self._changes)):
             change = self._changes.popleft()
@@ -102,13 +112,12 @@ class View:
         """Returns once everything has been listed. `take_in` then tells the listeners of it all."""
         for each in self._tables:
             each.feed.start()
-        deadline = time.monotonic() + _LISTED_WITHIN_S
-        for each in self._tables:
-            while not each.feed.listed.wait(0.05):
-                if (trouble := each.feed.trouble) or time.monotonic() > deadline:
-                    self.close()
-                    kind = each.path.rpartition("/")[2]
-                    raise UnreachableError(f"the cluster's {kind} cannot be listed: {trouble or 'no answer'}")
+        try:
+            for each in self._tables:
+                each.wait_for_its_list()
+        except UnreachableError:
+            self.close()
+            raise
 
     def close(self) -> None:
         for each in self._tables:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from typing import Final
 
-from tenure.drivers.kubernetes import names
+from tenure.drivers.kubernetes import marks, names
 from tenure.drivers.kubernetes.objects import BatchJob, Pod
 from tenure.drivers.kubernetes.view import View
 from tenure.drivers.protocol import Workload
+from tenure.formats.spelling import SpellingError
 
 _INDEX: Final = "batch.kubernetes.io/job-completion-index"
 _KEEP_PODS_RUNNING: Final = ("ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController")
@@ -42,8 +43,10 @@ def is_service(pod: Pod) -> bool:
 def size_of(view: View, workload: Workload, pod: Pod) -> int | None:
     """How many pods start together. None if that is not stated properly."""
     if workload.kind == "group":
-        stated = pod.metadata.labels.get(names.GROUP_SIZE, "")
-        return int(stated) or None if stated.isascii() and stated.isdigit() else None
+        try:
+            return marks.group_size(pod.metadata.labels.get(names.GROUP_SIZE, ""))
+        except SpellingError:
+            return None
     if job := batch_job(view, workload):
         left = job.spec.parallelism if job.spec.completions is None else job.spec.completions
         spans = [

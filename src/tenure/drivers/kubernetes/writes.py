@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Final
 
-import msgspec
 from msgspec.structs import replace
 
 from tenure.drivers.kubernetes import hosts, matching, names
 from tenure.drivers.kubernetes import objects as o
-from tenure.drivers.kubernetes.api import MERGE, STRATEGIC, Api, ApiError
+from tenure.drivers.kubernetes.api import MERGE, STRATEGIC, Api, ApiError, read
 from tenure.drivers.kubernetes.view import DRA
 from tenure.model.time import SECOND, Instant, format_instant, wall_clock
 
@@ -17,8 +16,6 @@ AT_ONCE_S: Final = 1
 """The shortest grace. With none, the object would go before its processes do."""
 GONE: Final = (404, 409, 422)
 """How a write is refused when its object has gone, or another has its name."""
-
-_decode_pod = msgspec.json.Decoder(o.Pod).decode
 
 
 def pin(api: Api, pod: o.Pod, host: str, annotations: Mapping[str, str], tolerate: Iterable[str]) -> None:
@@ -43,7 +40,7 @@ def fence(api: Api, pod: o.Pod, job: str, grant: int) -> o.Pod | None:
     """Rewrites a pod, so that a pin that is still on its way is refused. Returns it as it then is."""
     patch = {"metadata": {"uid": pod.uid, "annotations": {names.FENCE: f"{grant} {job}"}}}
     try:
-        return _decode_pod(api.call("PATCH", pod.path, patch, media=MERGE, timeout=2))
+        return read(api.call("PATCH", pod.path, patch, media=MERGE, timeout=2), o.Pod)
     except ApiError as error:
         if error.status in GONE:
             return None
@@ -65,7 +62,7 @@ def make_claim(api: Api, namespace: str, claim: dict[str, Any]) -> None:
         if error.status != 409:
             raise
         own = f"{path}/{claim['metadata']['name']}"
-        old = msgspec.json.decode(api.call("GET", own), type=o.ResourceClaim)
+        old = read(api.call("GET", own), o.ResourceClaim)
         if old.spec != claim["spec"]:
             api.call("DELETE", own, {"preconditions": {"uid": old.metadata.uid}})
             api.call("POST", path, claim)

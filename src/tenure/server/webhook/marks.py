@@ -1,52 +1,46 @@
 """The `tenure/` labels and annotations of a pod: a mistake is refused while its author is still looking."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any, Final
 
-import msgspec
-
-from tenure.drivers.kubernetes import names
-from tenure.formats.keys.common import parse_span
-from tenure.formats.keys.jobs import MAX_WORKERS
+from tenure.drivers.kubernetes import marks, names
 from tenure.formats.spelling import SpellingError, suggestion
-from tenure.formats.values import MAX_COUNT, parse_name, parse_whole
+from tenure.formats.values import parse_name
 from tenure.model.errors import InputError, Problem
 
 PREFIX: Final = "tenure/"
 
-
-def claims_of(text: str) -> dict[str, str]:
-    try:
-        return msgspec.json.decode(text, type=dict[str, str])
-    except msgspec.DecodeError:
-        raise SpellingError("it is not what Tenure writes there", "Leave it out.") from None
-
+# An API server checks no size before it asks a webhook, and every tenant's pods wait for this one thread.
+_MOST_MISTAKES: Final = 10
+_LONGEST_KEY: Final = len(PREFIX) + 63
 
 _PARSERS: Final[Mapping[str, Mapping[str, Callable[[str], object]]]] = {
     "label": {
         names.CLASS: parse_name,
         names.DATA: parse_name,
         names.GROUP: parse_name,
-        names.GROUP_SIZE: lambda text: parse_whole(text, 1, MAX_WORKERS),
+        names.GROUP_SIZE: marks.group_size,
     },
     "annotation": {
-        names.LIMIT: parse_span,
-        names.PRIORITY: lambda text: parse_whole(text, -MAX_COUNT),
-        names.CLAIMS: claims_of,
+        names.LIMIT: marks.limit,
+        names.PRIORITY: marks.priority,
+        names.CLAIMS: marks.claims,
     },
 }
 
 
 def check_marks(metadata: Mapping[str, Any]) -> list[str]:
-    """Returns warnings, and raises InputError with every mistake."""
+    """Returns warnings, and raises InputError with its mistakes."""
     labels = metadata.get("labels") or {}
-    problems = [
+    mistakes = (
         problem
         for kind in _PARSERS
         for key, value in (metadata.get(f"{kind}s") or {}).items()
         if key.startswith(PREFIX)
-        for problem in _mistakes(kind, key, value)
-    ]
+        for problem in _mistakes(kind, key[:_LONGEST_KEY], value)
+    )
+    problems = list(islice(mistakes, _MOST_MISTAKES))
     # A size of 1 needs no group: it makes each pod of a Job start singly.
     if (names.GROUP in labels) != (names.GROUP_SIZE in labels) and labels.get(names.GROUP_SIZE) != "1":
         cause = f"the labels {names.GROUP} and {names.GROUP_SIZE} go together"

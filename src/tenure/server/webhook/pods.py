@@ -5,8 +5,8 @@ import secrets
 from dataclasses import dataclass
 from typing import Any, Final
 
-from tenure.drivers.kubernetes import names
-from tenure.server.webhook.marks import check_marks, claims_of
+from tenure.drivers.kubernetes import marks, names
+from tenure.server.webhook.marks import check_marks
 
 Object = dict[str, Any]
 
@@ -54,7 +54,8 @@ def govern_pod(pod: Object, settings: Settings) -> list[str]:
 
 
 def _containers(spec: Object) -> list[Object]:
-    return [*spec.get("initContainers", ()), *spec.get("containers", ())]
+    """A manifest with no containers comes with a null. Saying so is left to the API server."""
+    return [*spec.get("initContainers", ()), *(spec.get("containers") or ())]
 
 
 def _add(holder: Object, field: str, entry: Object) -> None:
@@ -73,7 +74,7 @@ def _defer_claims(spec: Object, metadata: Object) -> None:
             deferred[name] = template
     if deferred:
         annotations = metadata.setdefault("annotations", {})
-        annotations[names.CLAIMS] = json.dumps(claims_of(annotations.get(names.CLAIMS, "{}")) | deferred)
+        annotations[names.CLAIMS] = json.dumps(marks.claims(annotations.get(names.CLAIMS, "{}")) | deferred)
 
 
 def _never_preempt(spec: Object) -> list[str]:

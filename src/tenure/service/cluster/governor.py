@@ -74,8 +74,8 @@ class Governor:
         state, driver, following = self._leader.state, self.driver, self.following
         for host in driver.vanished:
             self._limits.doubt(host)
-        following.look(following.changed | (driver.released & following.draining))
-        changed = self._stirred | following.changed | driver.released | driver.vanished
+        following.look(following.changed | (driver.vacated & following.draining))
+        changed = self._stirred | following.changed | driver.vacated | driver.vanished
         if self._revision != state.revision:
             self._revision = state.revision
             driver.cluster.closed = self._leader.engine.authority.closed_by_the_cluster()
@@ -96,7 +96,7 @@ class Governor:
                 ]
             else:
                 self._limits.forget(name)
-        for each in (self._stirred, following.changed, driver.released, driver.vanished):
+        for each in (self._stirred, following.changed, driver.vacated, driver.vanished):
             each.clear()
         return news + [m.FabricStirred(name) for name in sorted(fabrics)]
 

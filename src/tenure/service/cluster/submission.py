@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from tenure.service.leader import Leader
 
 
-def job_name(tenant: str, workload: Workload) -> str:
-    """A workload can be many jobs in turn, and a name is used once."""
-    stem = re.sub(r"[^a-z0-9]+$", "", f"{workload.namespace}.{workload.name}"[:54])
-    return qualified(tenant, f"{stem}-{secrets.token_hex(4)}")
+def job_name(tenant: str, workload: Workload, suffix: str) -> str:
+    """A workload can be many jobs in turn, and a name is used once. It is no longer than a label may be."""
+    stem = re.sub(r"[^a-z0-9]+$", "", f"{workload.namespace}.{workload.name}"[: 62 - len(suffix)])
+    return qualified(tenant, f"{stem}-{suffix}")
 
 
 class Submissions:
@@ -42,7 +42,7 @@ class Submissions:
             raise UngovernableError(
                 f"its namespace names the tenant {tenant}, which the contract does not have"
             )
-        job = plain_job(self._view, job_name(tenant, workload), tenant, pods)
+        job = plain_job(self._view, job_name(tenant, workload, secrets.token_hex(4)), tenant, pods)
         if not job.service_class:
             raise UngovernableError(f"neither it nor its namespace has the label {names.CLASS}")
         if not all(job.workers):

@@ -1,12 +1,10 @@
 """What Kueue says of the work that it queues. Its v1beta1 and v1beta2 agree on all that is read here."""
 
-import time
 from typing import Final
 
-import msgspec
 from msgspec import Struct
 
-from tenure.drivers.kubernetes.api import Api, ApiError
+from tenure.drivers.kubernetes.api import Api, ApiError, read
 from tenure.drivers.kubernetes.objects import Condition, JobStatus, Object, Pod, PodTemplate
 from tenure.drivers.kubernetes.view import Table, View
 from tenure.drivers.protocol import UnreachableError
@@ -18,7 +16,6 @@ WORKLOAD: Final = "kueue.x-k8s.io/workload"
 
 _API: Final = "/apis/kueue.x-k8s.io"
 _NEWEST: Final = "v1beta2"
-_LISTED_WITHIN_S: Final = 120
 _STOPPED: Final = "TerminationTarget"
 _EVICTED: Final = "WorkloadEvictedDueTo"
 
@@ -85,11 +82,8 @@ class Kueue:
         self.table.listeners.append(self._changed)
 
     def open(self) -> None:
-        feed, deadline = self.table.feed, time.monotonic() + _LISTED_WITHIN_S
-        feed.start()
-        while not feed.listed.wait(0.05):
-            if (trouble := feed.trouble) or time.monotonic() > deadline:
-                raise UnreachableError(f"Kueue's workloads cannot be listed: {trouble or 'no answer'}")
+        self.table.feed.start()
+        self.table.wait_for_its_list()
         self.table.take_in()
 
     def _changed(self, old: Queued | None, new: Queued | None) -> None:
@@ -112,7 +106,7 @@ class Kueue:
 
 def _version(api: Api) -> str:
     try:
-        return msgspec.json.decode(api.call("GET", _API), type=_Served).preferred_version.version
+        return read(api.call("GET", _API), _Served).preferred_version.version
     except ApiError as error:
         if error.status == 404:
             return _NEWEST

@@ -15,6 +15,7 @@ from tenure.drivers.kubernetes.requests import uses_gpus
 from tenure.drivers.kubernetes.view import View
 from tenure.drivers.protocol import Workload
 from tenure.engine.state import State
+from tenure.formats.times import MAX_DURATION
 from tenure.model.time import FOREVER, SECOND, Duration, Instant, to_instant, wall_clock
 
 UNCERTAINTY: Final = 2 * SECOND
@@ -93,7 +94,8 @@ class Lives:
             ended, grace = endings.ended_at(pod) or 0, metadata.deletion_grace_period_seconds * SECOND
             # A kubelet takes the grace away once the pod has ended, so it is known only if seen before.
             if pod.terminating and (grace or not pod.ended):
-                life.grace, ended = grace, instant(metadata.deletion_timestamp) - grace
+                # A pod may ask for any grace, even one that ends after the calendar does.
+                life.grace, ended = min(grace, MAX_DURATION), instant(metadata.deletion_timestamp) - grace
             life.leaves = max(life.appeared, _known(life.bound), dated(ended, state))
             life.blame = endings.blame(pod, self._view.nodes.get(pod.host), gone=False)
             # One that is sent SIGTERM and exits 0 has not thereby finished its work.

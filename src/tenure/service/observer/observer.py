@@ -63,7 +63,7 @@ class Observer(Leader):
         self.note(e.LeaderStarted(state.now, max(journal.lease.epoch, state.epoch + 1)))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        self.driver.released |= {each.host for each in (old, new) if each and each.host}
+        self.driver.vacated |= {each.host for each in (old, new) if each and each.host}
 
     def next_wake(self) -> Instant:
         return FOREVER
@@ -86,7 +86,7 @@ class Observer(Leader):
         return time.monotonic() < self._heard_from
 
     def _look_at_hosts(self) -> None:
-        state, following, stirred = self.state, self._following, self.driver.released
+        state, following, stirred = self.state, self._following, self.driver.vacated
         following.look(following.changed | (stirred & following.draining))
         changed = following.changed | stirred | self._limits.watched
         if self._revision != state.revision:

@@ -190,7 +190,7 @@ class Recorder:
         self._returns_by.pop(workload, None)
         for life in run.lives:
             self._driver.recorded.add(life.pod.uid)
-            self._driver.released.add(life.pod.host)
+            self._driver.vacated.add(life.pod.host)
             if life.spent:
                 self._gangs.revive(life)
 
@@ -203,7 +203,7 @@ class Recorder:
         if not run.look(self._books, state, queued, complete=bool(complete)):
             return
         del self._runs[workload]
-        self._driver.released.update(run.job.run.hosts if run.job.run else ())
+        self._driver.vacated.update(run.job.run.hosts if run.job.run else ())
         for life in run.lives:
             self._driver.recorded.discard(life.pod.uid)
             if life.leaves <= state.now:

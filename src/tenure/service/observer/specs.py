@@ -1,7 +1,6 @@
 """Pods as a job of the contract. Another scheduler places them, so nothing is refused that can be billed."""
 
 import json
-import re
 import secrets
 from collections.abc import Sequence
 from hashlib import sha256
@@ -16,17 +15,15 @@ from tenure.drivers.kubernetes.translation import plain_job
 from tenure.drivers.protocol import Workload
 from tenure.model.job import Job
 from tenure.service.calls import RejectedError
-from tenure.service.cluster.submission import Submissions
+from tenure.service.cluster.submission import Submissions, job_name
 from tenure.service.journal import Journal
-from tenure.service.names import qualified
 from tenure.service.requests import check_admissible
 
 
 def _name(tenant: str, workload: Workload, *, by_uid: bool) -> str:
     """A single pod's first job is named by its UID, so the ledger can be asked whether it is on record."""
-    stem = re.sub(r"[^a-z0-9]+$", "", f"{workload.namespace}.{workload.name}"[:50])
     own = sha256(workload.uid.encode()).hexdigest() if by_uid else secrets.token_hex(6)
-    return qualified(tenant, f"{stem}-{own[:12]}")
+    return job_name(tenant, workload, own[:12])
 
 
 def readable(pod: Pod) -> Pod:

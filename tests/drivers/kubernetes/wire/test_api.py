@@ -188,7 +188,7 @@ def test_a_path_in_the_servers_address_is_kept(connect, proxy, tmp_path):
         ({"certificate-authority-data": "bm8="}, None, "certificate or key"),
         ({"proxy-url": "socks5://127.0.0.1:1"}, None, "http:// or https://"),
         ({}, {"token": "secret\nX: y"}, "header cannot carry"),
-        ({}, {"exec": {"command": "./missing"}}, "gave no credential"),
+        ({}, {"exec": {"command": "./missing"}}, "is not installed"),
         ({}, {"username": "secret"}, "is not a kubeconfig"),
     ],
 )

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.evidence.history import write
 from tests.report.cases import packet_of, reclaim
 
 
@@ -59,3 +60,10 @@ def test_mistakes_are_named_and_write_nothing(tenure, out, monkeypatch, args, me
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr.replace('"', "'").replace("`", "'")
     assert [path.name for path in out.iterdir()] == ["evidence.zip"]
+
+
+def test_a_zip_of_one_tenant_needs_no_name(tenure, provider, tmp_path):
+    assert json.loads(tenure("invoice", provider("x"), "--json").stdout)["total"] == "16.00"
+    several = tenure("invoice", write(tmp_path / "pool.zip"))
+    assert several.exit_code == 2
+    assert "name a TENANT before it. Use one of: " in several.stderr

@@ -17,9 +17,9 @@ ANY_PORT = ("--listen", "127.0.0.1:0")
 
 
 @contextmanager
-def started(*options):
+def started(*options, log=subprocess.DEVNULL):
     command = [sys.executable, "-m", "tenure", "serve", *ANY_PORT, "--json", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process:
         try:
             yield json.loads(process.stdout.readline())
         finally:
@@ -27,8 +27,13 @@ def started(*options):
         assert process.wait(60) == 0
 
 
-def test_the_demo_says_that_it_is_emulated_and_its_tenants_contest_a_pooled_gpu():
-    with started("--demo") as said, Client(said["url"], said["token"]) as client:
+def test_the_demo_says_that_it_is_emulated_and_its_tenants_contest_a_pooled_gpu(tmp_path):
+    log = tmp_path / "log"
+    with (
+        log.open("w") as file,
+        started("--demo", log=file) as said,
+        Client(said["url"], said["token"]) as client,
+    ):
         assert said["provenance"] == client.status().provenance == "emulated"
         assert wait_for(lambda: any(job.tenant == "hospital" and job.started for job in client.jobs()), 120)
         moves = [
@@ -37,6 +42,8 @@ def test_the_demo_says_that_it_is_emulated_and_its_tenants_contest_a_pooled_gpu(
             if each.event["type"] == "effect_intended" and each.event["gpu"] == "gpu-a"
         ]
         assert moves[:2] == ["detach", "attach"]
+        logged = log.stat().st_size
+    assert b"get orders" not in log.read_bytes()[logged:]
 
 
 def test_the_admin_token_is_printed_once_and_the_terms_are_read_once(tenure, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from textwrap import indent
 
 import pytest
@@ -75,7 +76,7 @@ def test_the_pools_handover_decides_whether_a_class_can_borrow(tenure, tmp_path,
 
 def test_a_tenants_page_has_its_classes_and_overflow_and_no_other_tenant(tenure, contract, tmp_path):
     page = tmp_path / "terms.html"
-    assert list(sheet(tenure, contract, "--tenant", "alpha", "--html", page)["classes"]) == [
+    assert list(sheet(tenure, contract, "--tenant", "alpha", "--out", page)["classes"]) == [
         "reserved",
         "burst",
     ]
@@ -92,3 +93,18 @@ def test_a_misspelt_tenant_gets_a_suggestion(tenure, contract):
 def test_a_folder_of_drafts_gives_its_contract(tenure, tmp_path):
     (tmp_path / "contract.yaml").write_text(CONTRACT)
     assert "alpha-1" in tenure("terms", tmp_path).stdout
+
+
+def test_a_packet_gives_the_terms_of_the_scenario_that_made_it(tenure, tmp_path):
+    scenario = Path(__file__).parents[2] / "examples/contested-gpu.yaml"
+    assert tenure("rehearse", scenario, "--out", tmp_path).exit_code == 0
+    assert sheet(tenure, tmp_path) == sheet(tenure, tmp_path / "evidence.zip") == sheet(tenure, scenario)
+
+
+def test_a_folder_with_no_terms_says_what_it_lacks(tenure, tmp_path):
+    assert "has no scenario.yaml, contract.yaml or evidence.zip" in tenure("terms", tmp_path).stderr
+
+
+def test_a_page_never_replaces_the_contract(tenure, contract):
+    assert tenure("terms", contract, "--out", contract).exit_code == 2
+    assert contract.read_text() == CONTRACT

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tenure.evidence.archive import MIB
-from tests.evidence.editing import MANIFEST, members_of, signed_again, zipped
+from tests.evidence.editing import MANIFEST, failures, members_of, signed_again, zipped
 
 
 @pytest.fixture
@@ -34,6 +34,41 @@ def test_download_that_was_cut_short(refusal, packet, kept):
 
 def test_zip_of_something_else(refusal, tmp_path):
     assert "not a packet" in refusal(zipped(tmp_path / "photos.zip", {"cat.jpg": b"..."}))
+
+
+@pytest.mark.parametrize(
+    ("folder", "litter"),
+    [
+        ("evidence/", ["evidence/"]),
+        ("evidence\\", []),
+        ("", ["__MACOSX/", "__MACOSX/._head.txt"]),
+        ("evidence/", ["evidence/", "evidence/.DS_Store", "__MACOSX/evidence/._head.txt"]),
+    ],
+    ids=["explorer", "powershell", "finder, the files", "finder, the folder"],
+)
+def test_packet_that_was_zipped_again_verifies_and_hides_no_member(packet, folder, litter):
+    members = {folder + name: content for name, content in members_of(packet).items()}
+    members |= dict.fromkeys(litter, b"")
+    assert failures(zipped(packet, members)) == []
+    extra = members | {f"{folder}bill.pdf": b""}
+    assert failures(zipped(packet, extra)) == ["'bill.pdf': this member was not signed"]
+
+
+def test_packet_that_was_unzipped_is_checked_like_the_zip(packet, tmp_path):
+    folder = tmp_path / "unzipped"
+    with zipfile.ZipFile(packet) as archive:
+        archive.extractall(folder)
+    (folder / ".DS_Store").touch()
+    assert failures(folder) == []
+    (folder / "invoices.json").write_text("{}")
+    assert failures(folder) == ["invoices.json: changed since it was signed"]
+    (folder / "invoices.json").unlink()
+    assert failures(folder) == ["invoices.json: this member was signed, and is missing"]
+
+
+def test_zip_that_holds_a_packet_says_so(refusal, packet, tmp_path):
+    outer = zipped(tmp_path / "mail.zip", {"evidence.zip": packet.read_bytes(), "key.pub": b""})
+    assert "it holds 'evidence.zip'. Unzip it first" in refusal(outer)
 
 
 def test_archive_that_expands_too_far(refusal, packet):

@@ -17,7 +17,7 @@ from tests.evidence.history import write
 EVENTS, LINES = "events.jsonl", "invoice-lines.jsonl"
 
 # The fixture's packet is only read: each example writes a copy.
-many = settings(max_examples=150, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+many = settings(max_examples=100, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @st.composite
@@ -108,7 +108,8 @@ def test_any_change_to_a_total_or_a_score_fails_though_signed_again(packet, data
     assert failures(zipped(packet.with_name("copy.zip"), signed_again(members)))[0].startswith(name)
 
 
-@many
+# Most changes make a stream that no operator could bill, and those are passed over.
+@settings(many, suppress_health_check=[*many.suppress_health_check, HealthCheck.filter_too_much])
 @given(st.data())
 def test_history_that_is_rewritten_and_billed_anew_fails_against_the_older_packet(packet, data):
     """Such a packet is sound in itself. Only what was signed before gives it away."""

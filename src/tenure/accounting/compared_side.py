@@ -46,6 +46,8 @@ class Side(Struct, frozen=True, kw_only=True):
     accepted: frozenset[str]
     served: frozenset[str]
     """Services that ran to their end. They have no result, and dropping one must not pass for a saving."""
+    reserved_gpu_ms: GpuTime
+    """What its reservations were billed for, used or not."""
     credits: Fraction | None
     could_be_owed: Decimal | None
     moves: int | None
@@ -119,6 +121,9 @@ class SideBuilder:
             jobs=self._jobs,
             accepted=frozenset(self._accepted),
             served=frozenset(self._served),
+            reserved_gpu_ms=sum(
+                line.gpu_ms for each in invoices for line in each.lines if line.category == "reservation"
+            ),
             credits=Fraction(sum(each.credits or 0 for each in invoices)) if priced else None,
             could_be_owed=Decimal(sum(each.could_be_owed or 0 for each in invoices)) if priced else None,
             moves=self._moves if tenant is None else None,

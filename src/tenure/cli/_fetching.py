@@ -7,15 +7,15 @@ from typing import Final
 import click
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from tenure.cli._packets import read_keys, verify_with_bar
 from tenure.cli._server import answer
-from tenure.cli._shared import progress_bar
 from tenure.client import Client
 from tenure.evidence.differences import Failure
 from tenure.evidence.export import destination
 from tenure.evidence.head import parse_head
-from tenure.evidence.keys import fingerprint, parse_public_key, read_public_key
+from tenure.evidence.keys import fingerprint, parse_public_key
 from tenure.evidence.manifest import HEAD, MANIFEST
-from tenure.evidence.verify import VerificationError, Verified, open_to_verify, verify
+from tenure.evidence.verify import VerificationError, Verified, open_to_verify
 from tenure.formats.output import staged
 from tenure.report import words
 from tenure.report.live import say
@@ -28,7 +28,7 @@ _WHOLE: Final = Path("pool-evidence.zip")
 def fetch_head(client: Client, key_files: Sequence[Path], as_json: bool) -> None:
     keys, text = _keys(client, key_files), client.head()
     try:
-        signed = any(map(parse_head(text).is_signed_by, keys))
+        signed = any(map(parse_head(text).is_signed_by, keys.values()))
     except ValueError:
         signed = False
     if not signed:
@@ -66,12 +66,13 @@ def fetch_packet(client: Client, key_files: Sequence[Path], out: Path | None, as
     answer(client, as_json, document, lambda: say(*said))
 
 
-def _keys(client: Client, files: Sequence[Path]) -> list[Ed25519PublicKey]:
-    return list(map(read_public_key, files)) or [parse_public_key(client.public_key(), "the server's key")]
+def _keys(client: Client, files: Sequence[Path]) -> dict[str, Ed25519PublicKey]:
+    own = "the server's key"
+    return read_keys(files) or {own: parse_public_key(client.public_key(), own)}
 
 
-def _verified(path: Path, keys: Sequence[Ed25519PublicKey], tenant: str | None) -> Verified:
-    with open_to_verify(path) as packet, progress_bar("Verifying", packet.manifest.events) as advance:
+def _verified(path: Path, keys: dict[str, Ed25519PublicKey], tenant: str | None) -> Verified:
+    with open_to_verify(path) as packet:
         if packet.manifest.tenant != tenant:
             raise VerificationError(path, [Failure(MANIFEST, "it is not the packet that was asked for")])
-        return verify(packet, keys=keys, on_event=lambda _: advance(1))
+        return verify_with_bar(packet, keys)

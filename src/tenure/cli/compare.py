@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Final
 
 import click
 
-from tenure.cli._packets import PATH, exit_unless_verified, keys_option
-from tenure.cli._shared import json_option, print_json, progress_bar
+from tenure.cli._packets import PATH, exit_unless_verified, keys_option, read_keys, verify_with_bar
+from tenure.cli._shared import json_option, print_json
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     from tenure.accounting.compared_side import Side
-    from tenure.accounting.comparison import Comparison
     from tenure.evidence.packet import Packet
     from tenure.evidence.verify import Verified
+    from tenure.report.comparison import View
 
 MOST_PACKETS: Final = 16
 
@@ -39,29 +39,36 @@ def command(
     """Verify packets, then set them side by side.
 
     Each PACKET is an evidence.zip or its folder, and takes the name of that folder or file. Exits 1 if one
-    does not verify.
+    does not verify. Give each signer's --key to learn who signed which.
+
+    \b
+    For a buyer who pays the bill and nothing else, the --costs file is:
+      all: {hardware: billed, fabric: 0, licences: 0, power: 0, staff: 0,
+            moves: 0, lost_work: 0, quarantine: 0, unreported: 0}
 
     \b
     Examples:
       tenure compare out/spot out/reserved
+      tenure compare north.zip south.zip --key north.pub --key south.pub
       tenure compare pooled=a.zip fixed=b.zip --costs costs.yaml --out comparison.html
     """
     from contextlib import ExitStack
 
     from tenure.accounting.comparison import compare
-    from tenure.evidence.keys import read_public_key
     from tenure.evidence.verify import open_to_verify
     from tenure.formats.costs import load_costs
+    from tenure.report.comparison import View
 
     paths = _named(arguments)
     form = _chosen(form, out, as_json=as_json)
-    keys = [read_public_key(file) for file in key_files]
+    keys = read_keys(key_files)
     with exit_unless_verified(as_json or (form == "json" and not out)), ExitStack() as stack:
         packets = {name: stack.enter_context(open_to_verify(path)) for name, path in paths.items()}
         currencies = {name: packet.contract.currency for name, packet in packets.items()}
         stated = load_costs(costs, currencies) if costs else None
         sides, verified = zip(*(_read(name, packet, keys) for name, packet in packets.items()), strict=True)
-    _show(compare(sides, stated), dict(zip(packets, verified, strict=True)), form, out, as_json=as_json)
+    view = View(compare(sides, stated), dict(zip(packets, verified, strict=True)), keys)
+    _show(view, form, out, as_json=as_json)
 
 
 def _named(arguments: tuple[str, ...]) -> dict[str, Path]:
@@ -101,37 +108,26 @@ def _chosen(form: str | None, out: Path | None, *, as_json: bool) -> str:
     return form or ("json" if as_json else "text")
 
 
-def _read(name: str, packet: "Packet", keys: "list[Ed25519PublicKey]") -> "tuple[Side, Verified]":
+def _read(name: str, packet: "Packet", keys: "dict[str, Ed25519PublicKey]") -> "tuple[Side, Verified]":
     from tenure.accounting.compared_side import SideBuilder
-    from tenure.evidence.verify import verify
-    from tenure.model.events import Event
 
     builder = SideBuilder()
-    with progress_bar(f"Verifying {name}", packet.manifest.events) as advance:
-
-        def on_event(event: Event) -> None:
-            builder.event(event)
-            advance(1)
-
-        verified = verify(packet, keys=keys, on_event=on_event, on_job=builder.job)
+    verified = verify_with_bar(packet, keys, f"Verifying {name}", builder.event, on_job=builder.job)
     return builder.side(name, verified.statement, verified.contract, verified.manifest.tenant), verified
 
 
-def _show(
-    comparison: "Comparison", packets: "dict[str, Verified]", form: str, out: Path | None, *, as_json: bool
-) -> None:
+def _show(view: "View", form: str, out: Path | None, *, as_json: bool) -> None:
     import msgspec
 
     from tenure.formats.output import write_file
-    from tenure.report.comparison import View, comparison_html, comparison_markdown, print_comparison
+    from tenure.report.comparison import comparison_html, comparison_markdown, print_comparison
     from tenure.report.comparison_json import comparison_document
 
-    view = View(comparison, packets)
     if form == "text":
         print_comparison(view)
         return
     if form == "json":
-        content = msgspec.json.encode(comparison_document(comparison, packets)) + b"\n"
+        content = msgspec.json.encode(comparison_document(view)) + b"\n"
     else:
         content = (comparison_html(view) if form == "html" else comparison_markdown(view)).encode()
     if not out:
@@ -139,7 +135,7 @@ def _show(
         return
     write_file(out, content)
     if as_json:
-        print_json(comparison_document(comparison, packets))
+        print_json(comparison_document(view))
     else:
         print_comparison(view)
         click.echo(f"\nWrote {click.format_filename(out)}", err=True)

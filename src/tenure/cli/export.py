@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from tenure.cli._packets import PATH, exit_unless_verified, keys_option
+from tenure.cli._packets import PATH, exit_unless_verified, keys_option, verify_with_bar
 from tenure.cli._server import Server, server_options
 from tenure.cli._shared import print_json, progress_bar
 
@@ -61,10 +61,10 @@ def command(
 
 
 def _print_head(path: Path, as_json: bool) -> None:
-    from tenure.evidence.verify import open_to_verify, verify
+    from tenure.evidence.verify import open_to_verify
 
-    with open_to_verify(path) as packet, progress_bar("Verifying", packet.manifest.events) as advance:
-        verify(packet, keys=(), on_event=lambda _: advance(1))
+    with open_to_verify(path) as packet:
+        verify_with_bar(packet, {})
         text = packet.head_text
     if as_json:
         print_json({"head": text})

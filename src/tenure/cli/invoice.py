@@ -6,7 +6,6 @@ import click
 
 from tenure.cli._server import Server, answer, key_option, request, server_options
 from tenure.cli._shared import progress_bar
-from tenure.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from tenure.client import Client
@@ -17,7 +16,7 @@ _BY_SUFFIX: Final = {".json": "json", ".html": "html", ".htm": "html", ".csv": "
 
 @click.command("invoice")
 @click.argument("tenant", required=False)
-@click.argument("source", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
+@click.argument("source", metavar="[PACKET]", type=click.Path(path_type=Path), required=False)
 @click.option("--format", "form", type=click.Choice(_FORMATS), help="Default: by --out's ending, else text.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write it to a file.")
 @click.option("--issuer", metavar="NAME", default="", help="The pool's operator, for html and focus.")
@@ -40,8 +39,8 @@ def command(
 ) -> None:
     """Print a tenant's invoice, or write it as HTML, CSV or FOCUS 1.2.
 
-    DIR is the --out folder of `rehearse` or `audit`, or an evidence.zip. With none it asks the server, if
-    one is given or set in the environment, and else reads this folder. TENANT defaults to the token's own.
+    PACKET is an evidence.zip, or its folder. With none it asks the server, if one is given or set in the
+    environment, and else reads this folder. TENANT defaults to the token's own, or to a zip's only tenant.
 
     \b
     Examples:
@@ -51,11 +50,13 @@ def command(
       tenure invoice --close
       tenure invoice research --period 3 --correct -120.50 --reason "Outage of 4 March"
     """
+    if tenant and source is None and tenant.lower().endswith(".zip") and Path(tenant).is_file():
+        source, tenant = Path(tenant), None
     given = {name for name, value in live.items() if value not in (None, False)}
     _check(given, tenant, writes=bool(form or out or issuer))
     form = _chosen(form, out, as_json=as_json)
     if not server.is_meant(source, here=tenant is not None, asked=bool(given)):
-        if tenant is None:
+        if tenant is None and source is None:
             raise click.UsageError("Name a TENANT, or a server by --url, TENURE_URL or TENURE_TOKEN.")
         _from_packet(tenant, source or Path(), form, out, issuer)
         return
@@ -93,15 +94,12 @@ def _chosen(form: str | None, out: Path | None, *, as_json: bool) -> str:
     return form
 
 
-def _from_packet(tenant: str, source: Path, form: str, out: Path | None, issuer: str) -> None:
+def _from_packet(tenant: str | None, source: Path, form: str, out: Path | None, issuer: str) -> None:
     from tenure.evidence.packet import Packet
-    from tenure.formats.spelling import quoted, suggestion
     from tenure.report.invoice_views import invoice_as, print_invoice
 
     with Packet(source) as packet:
-        if tenant not in packet.contract.tenants:
-            remedy = suggestion(tenant, packet.contract.tenants)
-            raise InputError(Problem(f"has no tenant {quoted(tenant)}", remedy, str(packet.path)))
+        tenant = packet.tenant(tenant).name
         with progress_bar("Reading", packet.manifest.events) as advance:
             statement = packet.statement(advance)
     invoice = next(each for each in statement.invoices if each.tenant == tenant)

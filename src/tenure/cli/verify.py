@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from tenure.cli._packets import PATH, exit_unless_verified, keys_option
-from tenure.cli._shared import json_option, print_json, progress_bar
+from tenure.cli._packets import PATH, exit_unless_verified, keys_option, read_keys, verify_with_bar
+from tenure.cli._shared import json_option, print_json
 
 
 @click.command()
@@ -24,19 +24,14 @@ def command(path: Path, key_files: tuple[Path, ...], since: Path | None, as_json
       tenure verify out/evidence.zip
       tenure verify february.zip --key operator.pub --since january.zip
     """
-    from tenure.evidence.keys import read_public_key
     from tenure.evidence.since import read_older
-    from tenure.evidence.verify import open_to_verify, verify
+    from tenure.evidence.verify import open_to_verify
     from tenure.report.verification import print_verified, verified_document
 
-    keys = [read_public_key(file) for file in key_files]
+    keys = read_keys(key_files)
     older = read_older(since) if since else None
-    with (
-        exit_unless_verified(as_json),
-        open_to_verify(path) as packet,
-        progress_bar("Verifying", packet.manifest.events) as advance,
-    ):
-        verified = verify(packet, keys=keys, since=older, on_event=lambda _: advance(1))
+    with exit_unless_verified(as_json), open_to_verify(path) as packet:
+        verified = verify_with_bar(packet, keys, since=older)
     if as_json:
         print_json(verified_document(verified))
     else:

@@ -9,14 +9,14 @@ from tenure.model.errors import InputError, Problem
 
 @click.command("why")
 @click.argument("job")
-@click.argument("source", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
+@click.argument("source", metavar="[PACKET]", type=click.Path(path_type=Path), required=False)
 @tenant_option
 @server_options
 def command(server: Server, job: str, source: Path | None, tenant: str | None, as_json: bool) -> None:
     """Tell one job's story: why it waited, moved or was refused.
 
-    DIR is the --out folder of `rehearse` or `audit`, or an evidence.zip. With none it asks the server, if
-    one is given or set in the environment, and else reads this folder.
+    PACKET is an evidence.zip, or its folder. With none it asks the server, if one is given or set in the
+    environment, and else reads this folder.
 
     \b
     Examples:

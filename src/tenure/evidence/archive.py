@@ -1,10 +1,12 @@
-"""A zip archive: written the same way every time, and read under limits without being unpacked."""
+"""A zip archive: written the same way every time, and read under limits, zipped or not."""
 
 import io
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -22,6 +24,9 @@ MOST_EXPANSION: Final = 200
 
 _CHUNK_BYTES: Final = MIB // 4
 _ENCRYPTED: Final = 0x1
+_LITTER: Final = re.compile(r".*[/\\]|(.*/)?\.DS_Store|__MACOSX/(.*/)?\._[^/]*")
+"""What zipping a folder adds: an entry for the folder, and the Finder's notes."""
+_NAME: Final = re.compile(r"(?<![^/\\])[^/\\]*+\Z")
 _DAMAGE: Final = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError)
 
 
@@ -84,28 +89,17 @@ class _CappedFile(io.FileIO):
         return super().read(size)
 
 
-class ArchiveReader:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._file = _CappedFile(path)
-        try:
-            with self._readable():
-                self._zip = zipfile.ZipFile(self._file)
-            self._check_limits()
-        except BaseException:
-            self._file.close()
-            raise
-        self.sizes = {member.filename: member.file_size for member in self._zip.infolist()}
+class Reader(ABC):
+    """Members by name, however they are kept."""
 
-    def close(self) -> None:
-        self._zip.close()
-        self._file.close()
+    _path: Path
+    sizes: dict[str, int]
 
-    def chunks(self, name: str) -> Iterator[bytes]:
-        """`zipfile` yields no more than a member's declared size, which is under the limits."""
-        with self._readable(), self._zip.open(name) as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
-                yield chunk
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def chunks(self, name: str) -> Iterator[bytes]: ...
 
     def read(self, name: str, most_bytes: int) -> bytes:
         if self.sizes[name] > most_bytes:
@@ -125,6 +119,49 @@ class ArchiveReader:
     def refusal(self, cause: str) -> InputError:
         remedy = "Give an evidence.zip as `tenure rehearse`, `audit` or `export` wrote it."
         return InputError(Problem(cause, remedy, str(self._path)))
+
+
+class FolderReader(Reader):
+    """An archive that was unzipped, as some browsers do unasked. Other files in the folder are not of it."""
+
+    def __init__(self, path: Path, names: Iterable[str]) -> None:
+        self._path = path
+        self.sizes = {name: (path / name).stat().st_size for name in names if (path / name).is_file()}
+        if sum(self.sizes.values()) > MOST_BYTES:
+            raise self.refusal(f"it is over the limit of {MOST_BYTES // MIB:,} MiB")
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with (self._path / name).open("rb") as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                yield chunk
+
+
+class ArchiveReader(Reader):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = _CappedFile(path)
+        try:
+            with self._readable():
+                self._zip = zipfile.ZipFile(self._file)
+            self._check_limits()
+        except BaseException:
+            self._file.close()
+            raise
+        self._members = _out_of_their_folder(self._zip.infolist())
+        self.sizes = {name: member.file_size for name, member in self._members.items()}
+
+    def close(self) -> None:
+        self._zip.close()
+        self._file.close()
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """`zipfile` yields no more than a member's declared size, which is under the limits."""
+        with self._readable(), self._zip.open(self._members[name]) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                yield chunk
 
     def _check_limits(self) -> None:
         members = self._zip.infolist()
@@ -152,3 +189,11 @@ class ArchiveReader:
             yield
         except (*_DAMAGE, OSError) as error:
             raise self.refusal(f"not a readable zip archive ({error or 'it is cut short'})") from None
+
+
+def _out_of_their_folder(entries: Iterable[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
+    """An archive that was unzipped and zipped again may have all its members in one folder."""
+    members = [each for each in entries if not _LITTER.fullmatch(each.filename)]
+    folders = {_NAME.sub("", each.filename) for each in members}
+    shared = folders.pop() if len(folders) == 1 else ""
+    return {each.filename.removeprefix(shared): each for each in members}

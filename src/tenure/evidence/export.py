@@ -17,7 +17,7 @@ from tenure.evidence.tenant_events import tenant_events
 from tenure.evidence.tenant_terms import Used, tenant_terms
 from tenure.evidence.verify import verify
 from tenure.evidence.writer import PacketWriter
-from tenure.formats.spelling import quoted, suggestion
+from tenure.formats.spelling import quoted
 from tenure.model.errors import InputError, Problem
 from tenure.model.events import Event
 from tenure.model.statement import InvoiceLine, JobRecord, Statement
@@ -38,12 +38,9 @@ def export_tenant(
     packet: Packet, name: str, out: Path, advance: Callable[[int], object] = lambda _: None
 ) -> Statement:
     """Verifies the packet, then signs the tenant's part of it with this user's key. Returns that part."""
-    if name not in packet.contract.tenants:
-        cause = f"there is no tenant named {quoted(name)}"
-        raise InputError(Problem(cause, suggestion(name, packet.contract.tenants), str(packet.path)))
+    tenant = packet.tenant(name)
     if out.exists() and out.samefile(packet.path):
         raise InputError(Problem("this would replace the whole packet", "Give --out another path.", str(out)))
-    tenant = packet.contract.tenants[name]
     billed: Counter[bytes] = Counter()
 
     def note_lines(job: JobRecord) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from tenure.accounting import Accountant, MalformedStreamError
 from tenure.accounting.settlement import Sink
-from tenure.evidence.archive import MIB, ArchiveReader
+from tenure.evidence.archive import MIB, ArchiveReader, FolderReader, Reader
 from tenure.evidence.claims import invoices_claim
 from tenure.evidence.errors import AlteredError
 from tenure.evidence.head import SignedHead, parse_head
@@ -24,13 +24,15 @@ from tenure.evidence.manifest import (
     INVOICES,
     LINES,
     MANIFEST,
+    MEMBERS,
     PACKET,
     POOL,
     open_manifest,
     packet_path,
 )
 from tenure.evidence.stored import decode_document
-from tenure.model.contract import Contract
+from tenure.formats.spelling import quoted, suggestion
+from tenure.model.contract import Contract, Tenant
 from tenure.model.errors import InputError, Problem
 from tenure.model.events import Event, InvoiceCorrected, TermsApplied
 from tenure.model.pool import Host, Pool
@@ -48,17 +50,13 @@ _MOST_DIGITS: Final = 40
 
 
 class Packet:
-    """Use it in a `with` block. `path` is the zip or its folder.
+    """Use it in a `with` block. `path` is the zip, its folder, or a folder that it was unzipped into.
 
     Opening checks the signature and every hash. Who signed, and whether the bills are right, is for `verify`.
     """
 
     def __init__(self, path: Path | str) -> None:
-        self.path = packet_path(path)
-        if not self.path.is_file():
-            remedy = f"Give an {PACKET}, or the --out folder of `tenure rehearse` or `tenure audit`."
-            raise InputError(Problem("no packet here", remedy, str(self.path)))
-        self._archive = ArchiveReader(self.path)
+        self.path, self._archive = _find(Path(path))
         try:
             self._open()
         except BaseException:
@@ -86,6 +84,16 @@ class Packet:
         contract = self.document(CONTRACT, Contract)
         self._check_rates(CONTRACT, contract)
         return contract
+
+    def tenant(self, name: str | None) -> Tenant:
+        """With no name, its only one."""
+        tenants = self.contract.tenants
+        if name is None and len(tenants) == 1:
+            (name,) = tenants
+        if name not in tenants:
+            cause = "name a TENANT before it" if name is None else f"has no tenant {quoted(name)}"
+            raise InputError(Problem(cause, suggestion(name or "", tenants), str(self.path)))
+        return tenants[name]
 
     def _check_hosts(self, subject: str, hosts: Iterable[Host]) -> None:
         if sum(abs(host.gpus) for host in hosts) > _MOST_DEVICES:
@@ -183,6 +191,8 @@ class Packet:
     def _open(self) -> None:
         file, present = str(self.path), self._archive.sizes
         if MANIFEST not in present:
+            if inner := next((name for name in present if name.lower().endswith(".zip")), None):
+                raise InputError(Problem(f"not a packet, but it holds {inner!a}", "Unzip it first.", file))
             raise self._archive.refusal(f"not a packet: it has no {MANIFEST}")
         try:
             self.manifest, self.digests = open_manifest(self._archive.read(MANIFEST, MIB), file)
@@ -198,6 +208,15 @@ class Packet:
                 digest.update(chunk)
             if digest.hexdigest() != signed:
                 raise AlteredError(name, "changed since it was signed", file)
+
+
+def _find(path: Path) -> tuple[Path, Reader]:
+    if (zipped := packet_path(path)).is_file():
+        return zipped, ArchiveReader(zipped)
+    if (path / MANIFEST).is_file():
+        return path, FolderReader(path, (MANIFEST, *MEMBERS))
+    remedy = f"Give a packet's zip, or a folder with an {PACKET}, such as the --out of `tenure rehearse`."
+    raise InputError(Problem("no packet here", remedy, str(path.absolute() if path == Path() else path)))
 
 
 def _is_plain_amount(amount: Decimal) -> bool:

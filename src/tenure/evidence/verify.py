@@ -54,6 +54,8 @@ class Verified(Struct, frozen=True, kw_only=True):
     head: Head
     signer_known: bool
     older: Head | None
+    key_file: str | None = None
+    """Where the reader keeps the signer's key."""
 
 
 class VerificationError(Exception):
@@ -88,7 +90,8 @@ def verify(
     """
     signer = packet.manifest.signer
     if keys and signer not in keys:
-        cause = f"signed by key {fingerprint(signer)[:16]}, which is not one that was given"
+        given = ", ".join(fingerprint(key)[:16] for key in keys)
+        cause = f"signed by key {fingerprint(signer)[:16]}, which is not one that was given ({given})"
         raise VerificationError(packet.path, [Failure(MANIFEST, cause)])
     recount = _Recount(packet, since, on_event, on_job)
     try:

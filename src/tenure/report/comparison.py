@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Final
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Struct
 from rich.console import Console
 from rich.text import Text
@@ -38,18 +39,28 @@ class _Bar(Struct, frozen=True):
 
 
 class View:
-    """What every medium shows. `packets` are by the names of the sides."""
+    """What every medium shows. `packets` are by the names of the sides, and `keys` by their files."""
 
-    def __init__(self, comparison: Comparison, packets: Mapping[str, Verified]) -> None:
+    def __init__(
+        self, comparison: Comparison, packets: Mapping[str, Verified], keys: Mapping[str, Ed25519PublicKey]
+    ) -> None:
         said = Sentences(comparison)
         self.comparison = comparison
+        self.packets = packets
         self.sides = comparison.sides
         self.headline = said.headline()
         self.summary = " ".join(said.summary())
-        self.cautions = said.cautions()
+        self.cautions = [*_unused(keys, packets), *said.cautions()]
         self.provenances = list(dict.fromkeys(side.provenance for side in self.sides))
         self.pairs = said.pairs()
         self.sections = [*sections(comparison), _evidence([packets[side.name] for side in self.sides])]
+
+
+def _unused(keys: Mapping[str, Ed25519PublicKey], packets: Mapping[str, Verified]) -> Iterator[str]:
+    """Any key given passes any packet, so one provider could have signed another's."""
+    signers = [each.manifest.signer for each in packets.values()]
+    if spare := [file for file, key in keys.items() if key not in signers]:
+        yield f"No packet was signed by the key in {words.some(spare)}. See who signed each, under Evidence."
 
 
 def _evidence(packets: list[Verified]) -> Section:
@@ -59,8 +70,8 @@ def _evidence(packets: list[Verified]) -> Section:
         return Cell("the whole pool" if tenant is None else f"tenant {tenant}", on_trust)
 
     def signer(packet: Verified) -> Cell:
-        tone, standing = (Tone.GOOD, "known") if packet.signer_known else (Tone.UNKNOWN, "unknown")
-        return Cell(standing, fingerprint(packet.manifest.signer)[:8], tone)
+        tone = Tone.GOOD if packet.key_file else Tone.UNKNOWN
+        return Cell(packet.key_file or "not established", fingerprint(packet.manifest.signer)[:16], tone)
 
     rows = (
         Row("Scheduler", tuple(Cell(each.manifest.scheduler) for each in packets)),
@@ -68,9 +79,10 @@ def _evidence(packets: list[Verified]) -> Section:
         Row("Merkle root", tuple(Cell(each.manifest.root[:16]) for each in packets)),
         Row("Signer", tuple(map(signer, packets))),
     )
-    return Section(
-        "Evidence", "Each packet verifies. None can show that its record is true and complete.", rows
-    )
+    note = "Each packet verifies. None can show that its record is true and complete."
+    if not all(each.key_file for each in packets):
+        note += " Anybody can make a key: give each signer's with --key."
+    return Section("Evidence", note, rows)
 
 
 def print_comparison(view: View) -> None:

@@ -1,6 +1,5 @@
 """A comparison as one JSON document. Money is a decimal string, and null is unknown or unbounded."""
 
-from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 
@@ -8,19 +7,21 @@ from tenure.accounting.compared_cost import WholeCost
 from tenure.accounting.compared_side import Side
 from tenure.accounting.comparison import Comparison, Pair
 from tenure.accounting.document import Document, score_document, scorecard_document
-from tenure.evidence.keys import fingerprint
 from tenure.evidence.verify import Verified
 from tenure.model.money import round_total
 from tenure.model.time import SECOND
+from tenure.report.comparison import View
 from tenure.report.comparison_tables import promised, rounded_rate
 from tenure.report.comparison_words import Sentences
-from tenure.report.verification import unsupported_document
+from tenure.report.verification import signer_document, unsupported_document
 
 
-def comparison_document(comparison: Comparison, packets: Mapping[str, Verified]) -> Document:
+def comparison_document(view: View) -> Document:
+    comparison, packets = view.comparison, view.packets
     said = Sentences(comparison)
     return {
-        "headline": said.headline(),
+        "headline": view.headline,
+        "cautions": view.cautions,
         "mixed_provenance": comparison.mixed,
         "packets": [_side(side, comparison, packets[side.name]) for side in comparison.sides],
         "pairs": [_pair(pair, comparison, said) for pair in comparison.pairs],
@@ -37,7 +38,7 @@ def _side(side: Side, comparison: Comparison, packet: Verified) -> Document:
         "scheduler": side.scheduler,
         "tenant": side.tenant,
         "partial": side.partial,
-        "signer": {"fingerprint": fingerprint(packet.manifest.signer), "known": packet.signer_known},
+        "signer": signer_document(packet),
         "root": packet.manifest.root,
         "unsupported_lines": unsupported_document(packet.statement, side.tenant),
         "currency": side.currency,

@@ -14,8 +14,9 @@ from tenure.model.contract import ServiceClass
 from tenure.model.costs import Item
 from tenure.model.money import minor_digits, to_decimal
 from tenure.model.statement import Kind, Tally
-from tenure.report import words
+from tenure.report import scorecard, words
 from tenure.report.marks import Tone
+from tenure.report.verdicts import judge
 
 ITEMS: Final = {
     Item.HARDWARE: "GPUs and hosts",
@@ -93,12 +94,14 @@ class _Tables:
         note = "The rate is each class's price, weighted by the time held in it."
         if len({side.accepted for side in self._sides}) > 1:
             note += " The sides accepted different results, and one result may be larger than another."
+        reserves = any(side.reserved_gpu_ms for side in self._sides)
         rows = [
             self._ranked("GPU-hour rate", "rate", _rate),
+            *([self._row("GPU-hours reserved", _reserved)] if reserves else []),
             self._row("GPU-hours held", lambda side: Cell(words.gpu_hours(side.score.held_gpu_ms))),
             self._row("GPU-hours lost or restarting", _wasted),
             self._row("Billed", _billed),
-            self._row("Accepted results", _accepted),
+            self._row("Results accepted", _accepted),
             self._ranked("Cost per accepted result", "cost_per_accepted", _cost_per_accepted),
         ]
         return Section("Price", note, tuple(rows))
@@ -107,7 +110,7 @@ class _Tables:
         rows = (
             self._ranked("Starts on time", "start_promises", lambda side: _kept(side.score.start_promises)),
             self._terms("start"),
-            self._ranked("Valid placements", "placements", lambda side: _kept(side.score.placements)),
+            self._ranked("Placements valid", "placements", lambda side: _kept(side.score.placements)),
             self._terms("topology"),
             self._ranked("Preemptions within terms", "notices", lambda side: _kept(side.score.notices)),
             self._terms("notice"),
@@ -119,11 +122,12 @@ class _Tables:
         rows = (
             self._row("Peak demand", _peak_demand),
             self._row("Demand above the pool", _oversubscribed),
-            self._row("Utilisation", _utilisation),
+            self._row("Pool in use", _utilisation),
             self._row(
                 "Jobs that waited", lambda side: Cell(f"{side.score.waited:,} of {side.score.started:,}")
             ),
             self._row("Mean wait", _mean_wait),
+            self._row("Mean completion", lambda side: Cell(scorecard.span(side.score.mean_completion))),
             self._row("Preemptions", lambda side: Cell(f"{side.score.preemptions:,}")),
             self._row("Period", lambda side: Cell(words.about(side.period))),
         )
@@ -203,11 +207,11 @@ def _notice_terms(terms: ServiceClass) -> str:
 
 
 def _kept(tally: Tally) -> Cell:
+    tone, verdict = judge(tally)
     if not tally.made:
-        return Cell("not promised" if tally.not_promised else "none owed", tone=Tone.NONE)
+        return Cell(verdict.lower(), tone=tone)
     if tally.not_evidenced == tally.made:
         return Cell(words.NOT_EVIDENCED, f"{tally.made:,} owed", Tone.UNKNOWN)
-    tone = Tone.BAD if tally.broken else Tone.UNKNOWN if tally.not_evidenced else Tone.GOOD
     doubt = f", {tally.not_evidenced:,} {words.NOT_EVIDENCED}" if tally.not_evidenced else ""
     return Cell(f"{tally.kept:,} of {tally.made:,}", words.percent(tally.kept, tally.made) + doubt, tone)
 
@@ -231,6 +235,10 @@ def _rate(side: Side) -> Cell:
     return Cell(rate_text(side))
 
 
+def _reserved(side: Side) -> Cell:
+    return Cell(words.gpu_hours(side.reserved_gpu_ms), "billed, used or not" if side.reserved_gpu_ms else "")
+
+
 def _wasted(side: Side) -> Cell:
     spent, unreported = side.score.gpu_ms, side.score.gpu_ms[Kind.UNREPORTED]
     known = words.gpu_hours(spent[Kind.LOST] + spent[Kind.RESTART])
@@ -243,7 +251,10 @@ def _billed(side: Side) -> Cell:
     if side.score.billed is None:
         return Cell(words.UNSTATED)
     owed = f"{words.money(side.could_be_owed)} could be owed back" if side.could_be_owed else ""
-    return Cell(f"{words.money(side.score.billed)} {side.currency}", owed)
+    credited = f"after {words.amount(side.credits, side.currency)} in credits" if side.credits else ""
+    return Cell(
+        f"{words.money(side.score.billed)} {side.currency}", "; ".join(filter(None, (credited, owed)))
+    )
 
 
 def _accepted(side: Side) -> Cell:

@@ -8,6 +8,7 @@ from tenure.model.costs import Item
 from tenure.report import words
 from tenure.report.comparison_tables import ITEMS, priced_span, rate_text
 from tenure.report.marks import Tone
+from tenure.report.verdicts import tallies
 
 
 class PairVerdict(Struct, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ class Sentences:
 
     def summary(self) -> list[str]:
         if not self._comparison.costs_stated:
-            return [self._per_result(), "Whole cost is not established: state it in a file, with --costs."]
+            return [self._per_result(), "What each costs beyond its bill is not established without --costs."]
         ranges = [
             f"{priced_span(cost, self._sides[name].currency)} for {self._name(name)}"
             for name, cost in self._comparison.costs.items()
@@ -49,6 +50,11 @@ class Sentences:
             f"{self._name(side.name)} is a partial drill: {' '.join(side.partial.split())}."
             for side in self._comparison.sides
             if side.partial
+        ]
+        said += [
+            f"{self._name(side.name)} broke {words.count(broken, 'promise')}. Its bill is after any credits."
+            for side in self._comparison.sides
+            if (broken := sum(each.broken for each in tallies(side.score)))
         ]
         if idle := tuple(side for side in self._comparison.sides if side.idle):
             said.append(

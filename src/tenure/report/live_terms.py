@@ -59,7 +59,7 @@ def print_reserved(reservation: wire.Reservation) -> None:
     say(verdict(Tone.GOOD, f"Reserved {reservation.name}, from {when(reservation.opens)} UTC {until}."))
 
 
-def print_reservations(reservations: Sequence[wire.Reservation]) -> None:
+def print_reservations(reservations: Sequence[wire.Reservation], *, of_all: bool) -> None:
     if not reservations:
         say("No reservations.")
         return
@@ -72,7 +72,8 @@ def print_reservations(reservations: Sequence[wire.Reservation]) -> None:
             *(f"{key}={value}" for key, value in each.require.items()),
         )
         size, window = (str(each.blocks), str(each.gpus)), (when(each.opens), when(each.closes, "no end"))
-        listed.add_row(each.name, each.service_class, *size, *window, ", ".join(filter(None, needs)))
+        name = f"{each.tenant}/{each.name}" if of_all else each.name
+        listed.add_row(name, each.service_class, *size, *window, ", ".join(filter(None, needs)))
     say(listed)
 
 

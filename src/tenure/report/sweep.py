@@ -87,7 +87,7 @@ def _point(value: str, scores: Sequence[Scorecard], currency: str) -> _Point:
     cost = spread(lambda score: score.cost_per_accepted)
     cells = {
         "Promises kept": _cell(kept, share, "none made"),
-        "Starts on time": _cell(spread(lambda score: _share([score.start_promises])), share, "none owed"),
+        "Starts on time": _cell(spread(lambda score: _share([score.start_promises])), share, "not tested"),
         f"Per accepted, {currency}": _cell(cost, lambda each: words.amount(each, currency), "none accepted"),
         "Accepted": _cell(spread(lambda score: score.accepted), _count),
         "Refused": _cell(spread(lambda score: score.refused), _count),

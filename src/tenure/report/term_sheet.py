@@ -267,8 +267,8 @@ def _notes(
         )
     notes.append(
         "Whatever the class, lost work and the next restart are credited where the operator is at fault: a "
-        "hardware failure, a short notice, or preempting what may not be. An invalid placement is credited "
-        "whole."
+        "hardware failure, a lapsed lease, a short notice, or preempting what may not be. An invalid "
+        "placement is credited whole."
     )
     if any(each.sharing.borrow for each in classes):
         pool = "in the pool" if handover is None else f"of {duration(handover)}"

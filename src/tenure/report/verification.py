@@ -17,7 +17,7 @@ _MOST_SHOWN: Final = 10
 
 def established(verified: Verified) -> list[str]:
     manifest, statement = verified.manifest, verified.statement
-    signer = "a key that you gave" if verified.signer_known else "the key that it names"
+    signer = f"the key in {verified.key_file}" if verified.key_file else "the key that it names"
     supported = verified.lines - len(unsupported_lines(verified.statement, manifest.tenant))
     promises = sum(tally.made for tally in tallies(statement.scorecard))
     said = [
@@ -43,7 +43,7 @@ def not_established(verified: Verified) -> list[str]:
             f"That the earlier period costs what it did: the {' and the '.join(changed)} changed since."
         )
     said += unsupported(verified.statement, verified.manifest.tenant)
-    said.append("That the contract is the one you agreed to. It is in the packet, as contract.json.")
+    said.append("That the contract is the one you agreed to. `tenure terms` prints it from the packet.")
     said.append("That the operator's record is true and complete. No packet can show that.")
     return said
 
@@ -73,7 +73,7 @@ def verified_document(verified: Verified) -> dict[str, object]:
         "scheduler": manifest.scheduler,
         "tenant": manifest.tenant,
         "partial": statement.partial,
-        "signer": {"fingerprint": fingerprint(manifest.signer), "known": verified.signer_known},
+        "signer": signer_document(verified),
         "events": manifest.events,
         "root": manifest.root,
         "extends": verified.older.size if verified.older else None,
@@ -85,6 +85,11 @@ def verified_document(verified: Verified) -> dict[str, object]:
         "established": established(verified),
         "not_established": not_established(verified),
     }
+
+
+def signer_document(verified: Verified) -> dict[str, object]:
+    signer = fingerprint(verified.manifest.signer)
+    return {"fingerprint": signer, "known": verified.signer_known, "key_file": verified.key_file}
 
 
 def unsupported_document(statement: Statement, tenant: str | None) -> list[dict[str, object]]:

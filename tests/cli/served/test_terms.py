@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -14,19 +15,20 @@ def test_a_quote_comes_from_the_server_when_no_scenario_is_named(said, document)
     assert "--at needs a SCENARIO" in said("a", f"quote job {RESERVED} --at 1h", 2)
 
 
-def test_a_reservation_is_quoted_booked_and_listed(said, document):
+def test_a_reservation_is_quoted_made_and_listed(said, document):
     assert "No reservations." in said("b", "reserve")
-    booked = said("b", f"reserve {RESERVED} --name night --from 2h --until 6h")
-    assert "Cost at best 16.00 USD" in booked
-    assert "Reserved night" in booked
+    made = said("b", f"reserve {RESERVED} --name night --from 2h --until 6h")
+    assert "Cost at best 16.00 USD" in made
+    assert "Reserved night" in made
     (held,) = document("b", "reserve --json")["reservations"]
     assert datetime.fromisoformat(held["until"]) - datetime.fromisoformat(held["from"]) == timedelta(hours=4)
+    assert re.search("a/a-1 .* b/night ", said("admin", "reserve"))
     assert "earliest window" in said("b", f"reserve {RESERVED} --from 3h --until 4h", 1)
     assert "in the past" in said("b", f"reserve {RESERVED} --from 2020-01-01", 2)
     assert "both --class and --gpus" in said("b", "reserve --until 1h", 2)
 
 
-def test_a_booking_that_is_repeated_under_its_key_is_made_once(said, document):
+def test_a_reservation_that_is_repeated_under_its_key_is_made_once(said, document):
     line = f"reserve {RESERVED} --from 2100-01-01 --until 2100-01-02 --idempotency-key"
     assert document("b", f"{line} k --json") == document("b", f"{line} k --json")
     assert "Not reserved" in said("b", f"{line} other", 1)

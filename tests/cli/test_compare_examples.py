@@ -20,6 +20,11 @@ def rehearsed(tenure, tmp_path):
     return packet
 
 
+def test_reserved_hours_explain_a_bill_that_held_hours_do_not(tenure, rehearsed):
+    shown = tenure("compare", *(rehearsed(f"providers/{name}.yaml", name) for name in ("spot", "reserved")))
+    assert re.search(r"GPU-hours reserved +0.00 +1,344\b", shown.stdout)  # 56 GPUs for a day.
+
+
 def test_provider_with_the_lowest_rate_is_not_the_cheapest_per_result(rehearsed, compared):
     names = ("spot", "reserved", "by-result")
     packets = compared(*(rehearsed(f"providers/{name}.yaml", name) for name in names))["packets"]

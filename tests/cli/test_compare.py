@@ -1,4 +1,5 @@
 import json
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -53,7 +54,26 @@ def test_signers_are_checked_against_the_keys_given(tenure, provider, tmp_path, 
         keys += ["--key", tmp_path / f"{name}.pub"]
     assert tenure("compare", *packets, *keys[:2]).exit_code == 1
     document = json.loads(tenure("compare", *packets, *keys, "--json").stdout)
-    assert [each["signer"]["known"] for each in document["packets"]] == [True, True]
+    signers = [each["signer"] for each in document["packets"]]
+    assert [(each["known"], each["key_file"]) for each in signers] == [(True, str(key)) for key in keys[1::2]]
+    assert document["cautions"] == []
+
+    forged = json.loads(tenure("compare", provider("x"), packets[1], *keys, "--json").stdout)
+    assert forged["cautions"][0].startswith(f"No packet was signed by the key in {keys[1]}.")
+
+
+def test_costs_file_in_the_help_settles_a_buyers_question(tenure, provider, compared, tmp_path):
+    costs = re.search(r"all: \{.*?\}", tenure("compare", "--help").stdout, re.DOTALL)[0]
+    own = tmp_path / "own.zip"
+    assert tenure("export", provider("x"), "--tenant", "guest", "--out", own).exit_code == 0
+    assert compared(own, provider("y", "2"), costs=costs)["headline"] == "own is cheaper than y."
+
+
+def test_bill_that_credits_for_broken_promises_lowered_is_marked(tenure, provider):
+    shown = tenure("compare", provider("x"), provider("late", delay=35)).stdout
+    assert "late has the lowest cost" in shown
+    assert "late broke 2 promises, and its bill is after any credits." in shown
+    assert "after 8.00 in credits" in shown
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "html", "json"])

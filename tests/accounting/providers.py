@@ -1,3 +1,5 @@
+"""Fixtures for comparisons: providers' packets, and `tenure compare` run on them."""
+
 import json
 from decimal import Decimal
 

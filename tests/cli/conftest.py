@@ -1,0 +1,1 @@
+from tests.accounting.providers import compared, provider  # noqa: F401

@@ -44,6 +44,14 @@ def test_a_token_file_is_read_again_and_outranks_the_environment(tmp_path, monke
     assert credential.token() == "renewed"
 
 
+def test_a_token_file_may_be_in_utf_16_and_is_never_cut_short(tmp_path):
+    (file := tmp_path / "token").write_text("secret\r\n", encoding="utf-16")
+    assert Credential(None, file).token() == "secret"
+    file.write_text("x" * 20_000)
+    with pytest.raises(tenure.InputError, match="too large"):
+        Credential(None, file).token()
+
+
 def test_two_tokens_in_the_environment_are_not_chosen_between(monkeypatch):
     monkeypatch.setenv("TENURE_TOKEN", "one")
     monkeypatch.setenv("TENURE_TOKEN_FILE", "other")

@@ -1,6 +1,9 @@
 import json
+from base64 import urlsafe_b64encode
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.server.live import JOB, code
 
@@ -63,6 +66,19 @@ def test_a_bad_url_gets_a_problem(client, method, url, expected):
 @pytest.mark.parametrize("cursor", ["x", "%ED%A0%80", f"{'9' * 400}-x", f"{'9' * 20}/x", "²"])
 def test_a_cursor_that_was_never_given_is_refused(client, cursor):
     assert code(client.get(f"{JOBS}?after={cursor}"))[0] == 422
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(
+    st.text(max_size=30)
+    | st.builds("{}.{}".format, st.integers(), st.text(max_size=9))
+    | st.tuples(st.integers(), st.text(max_size=9)).map(
+        lambda at: urlsafe_b64encode(json.dumps(at).encode()).decode()
+    )
+)
+def test_no_cursor_makes_a_list_fail(client, cursor):
+    for path in ("jobs", "queue", "hosts", "proposals", "events"):
+        assert client.get(f"/v1/{path}", params={"after": cursor}).status_code in (200, 400, 422)
 
 
 def test_a_wrong_method_lists_the_right_ones(client):

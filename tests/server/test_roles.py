@@ -64,6 +64,7 @@ GET    /v1/status                                   200  200  403  403  403  403
 GET    /v1/overview                                 200  200  403  403  403  403  401  403  200
 GET    /v1/map                                      200  200  403  403  403  403  401  403  200
 GET    /v1/closures                                 200  200  403  403  403  403  401  403  200
+GET    /v1/reservations                             200  200  403  403  403  403  401  403  200
 GET    /v1/calendar                                 200  200  403  403  403  403  401  403  200
 GET    /v1/usage                                    200  200  403  403  403  403  401  403  200
 GET    /v1/queue                                    200  200  403  403  403  403  401  403  403
@@ -128,7 +129,7 @@ BODIES = {
 
 class Trial:
     def __init__(self, api):
-        # All bear the approver's name, so only the role can stand in the way of a verdict.
+        # All bear the approver's name, so only the role can stand in the way of accepting.
         self.clients = {who: api.client(*its, "ann") for who, its in WHO.items() if its}
         self.clients["host"] = api.client("host", name="h1")
         self.api, self.operator = api, self.clients["operator"]

@@ -95,13 +95,23 @@ def test_names_are_never_read_as_cedar(access):
         ),
         ("forbid (principal == ?principal, action, resource);", "template"),
         ("forbid (principal, action, resource)", "parse error"),
+        (f"forbid (principal, action, resource) when {{ {'(' * 5000}true{')' * 5000} }};", "nested"),
     ],
+    ids=lambda value: value[-30:],
 )
 def test_a_mistake_is_reported_with_its_line(access, rule, said):
     with pytest.raises(InputError) as caught:
         access(f'// Ours; not theirs.\npermit (principal, action == Action::"quote", resource);\n\n{rule}\n')
     assert "site.cedar:4: " in str(caught.value)
     assert said in str(caught.value)
+
+
+def test_every_mistake_is_reported_and_an_empty_file_is_one(access):
+    with pytest.raises(InputError) as caught:
+        access('forbid (principal);\n@id("a;") permit (principal, action, resource); // b;\nforbid;')
+    assert {each.line for each in caught.value.problems} == {1, 3}
+    with pytest.raises(InputError, match="is empty"):
+        access("\n")
 
 
 def test_the_shipped_roles_fit_the_schema(access):

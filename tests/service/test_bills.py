@@ -18,7 +18,9 @@ from tenure.evidence.verify import VerificationError, verify
 from tenure.formats.terms import load_terms
 from tenure.ledger import Ledger
 from tenure.model import events as e
+from tenure.model.statement import InvoiceLine, Kind
 from tenure.model.time import DAY, wall_clock
+from tenure.service.bills import summed_lines
 from tenure.service.calls import RejectedError
 from tenure.service.service import Service
 from tenure.service.stored import decode_event
@@ -40,6 +42,36 @@ def test_a_closed_invoice_stays_and_what_is_learnt_later_corrects_it_on_the_next
         second = desk.invoice("b", None)
         assert sum(line.amount for line in second.lines if line.corrects == 1) == first.charges > 0
         assert second.total == round(sum(line.amount for line in job.lines), 2)
+
+
+def test_summed_lines_come_to_the_same_and_name_a_job_only_for_work_done_again():
+    def line(job, kind, start, **more):
+        fields = (
+            "usage",
+            kind,
+            job,
+            "burst",
+            None,
+            1000,
+            Decimal(2),
+            "clause",
+            "why",
+            start,
+            start + 1,
+            (7,),
+        )
+        return replace(InvoiceLine(*fields), **more)
+
+    goodwill = line(None, "adjustment", 0, category="adjustment", flat=Decimal(-1))
+    lines = [line(job, kind, at) for at, job in enumerate("aab") for kind in (Kind.USEFUL, Kind.LOST)]
+    lines += [line("c", Kind.USEFUL, 9, rate=None), goodwill, goodwill]
+    assert [(each.job, each.gpu_ms, each.start, each.end) for each in summed_lines(lines)] == [
+        (None, 3000, 0, 3),
+        ("a", 2000, 0, 2),
+        ("b", 1000, 2, 3),
+        (None, 1000, 9, 10),
+        *[(None, 1000, 0, 1)] * 2,
+    ]
 
 
 def test_an_operators_correction_is_a_line_on_the_open_invoice_and_in_the_packet(desk, tmp_path):

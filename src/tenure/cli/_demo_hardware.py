@@ -26,7 +26,9 @@ _FLAKY: Final = "rack-2"
 class DemoHardware:
     def __init__(self, ledger: Ledger, terms: tuple[Pool, Contract] | None) -> None:
         """Without `terms` the ledger has its own, and the GPUs are put where it left them."""
-        self._ledger, self.terms, self._stack, self._stop = ledger, terms, ExitStack(), threading.Event()
+        self._ledger, self.terms, self._stack = ledger, terms, ExitStack()
+        self.stopping = threading.Event()
+        """Set it before the server stops listening, or the agents will warn that they have lost it."""
         self.urls: dict[str, str] = {}
         self._fabrics = [_enrolled(each) for each in terms[0].fabrics] if terms else _as_left(ledger)
 
@@ -41,12 +43,12 @@ class DemoHardware:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
+        self.stopping.set()
         self._stack.close()
 
     def _fence(self, director: Emulator) -> None:
         """Restarts the Director once it has lost its commit, so that a resolution has a fence to cite."""
-        while not self._stop.wait(0.5):
+        while not self.stopping.wait(0.5):
             if not director.state()["armed"]:
                 director.switch("restart")
                 return
@@ -59,7 +61,7 @@ class DemoHardware:
                     Client(server, token, ca=ca), host, EmulatedMachine(self.urls[fabric.name], host)
                 )
                 threading.Thread(
-                    target=agent.run, args=(self._stop,), name=f"agent {host}", daemon=True
+                    target=agent.run, args=(self.stopping,), name=f"agent {host}", daemon=True
                 ).start()
 
 

@@ -142,7 +142,7 @@ def run(setup: Setup, options: Options) -> None:
         if setup.demo:
             hardware.start_agents(url, options.tls_cert)
             stack.enter_context(Demo(service, tidies=not setup.state))
-        serve(service, options, listener)
+        serve(service, options, listener, hardware.stopping if setup.demo else None)
 
 
 def _real_gpus(setup: Setup) -> NvmlGpus:
@@ -150,7 +150,7 @@ def _real_gpus(setup: Setup) -> NvmlGpus:
     if setup.state and (setup.database or Path(ledger_location(setup.state, None)).exists()):
         with closing(Ledger.open(ledger_location(setup.state, setup.database))) as ledger:
             check_provenance(ledger, Provenance.MEASURED)
-    return NvmlGpus(model_of)
+    return NvmlGpus(model_of, on_a_fabric=bool(setup.fabrics))
 
 
 def _director(setup: Setup, fabric: str, url: str) -> Liqid:

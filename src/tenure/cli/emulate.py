@@ -20,7 +20,13 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @click.group("emulate")
 def command() -> None:
-    """Run a stand-in for a composable fabric."""
+    """Run a stand-in for a composable fabric.
+
+    \b
+    Examples:
+      tenure emulate liqid
+      tenure emulate liqid terms.yaml --switch drop-reply
+    """
 
 
 @command.command("liqid")

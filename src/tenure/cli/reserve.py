@@ -37,7 +37,12 @@ def command(
     client = server.connect(tenant)
     if not any(asked.values()):
         held = list(client.reservations())
-        answer(client, as_json, {"reservations": held}, lambda: print_reservations(held))
+        answer(
+            client,
+            as_json,
+            {"reservations": held},
+            lambda: print_reservations(held, of_all=not client.tenant),
+        )
     elif asked["service_class"] and asked["gpus"]:
         ask_first = not yes and not as_json and sys.stdin.isatty()
         _reserve(client, _asking.reservation_request(asked), key, ask_first=ask_first, as_json=as_json)

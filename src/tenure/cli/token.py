@@ -36,17 +36,20 @@ def command() -> None:
 @command.command()
 @click.argument("principal")
 @click.option(
-    "--role", type=click.Choice(("operator", "tenant", "acceptor", "auditor", "host", "model")), required=True
+    "--role",
+    type=click.Choice(("operator", "tenant", "acceptor", "auditor", "host", "model")),
+    required=True,
+    help="What it may do.",
 )
 @click.option("--tenant", metavar="NAME", help="Needed for a tenant or an acceptor.")
 @click.option("--valid-for", metavar="DURATION", help="Default: 90d.")
 @click.option("--rails", type=_FILE, metavar="FILE", help="Needed for a model: what it may do, as YAML.")
 @server_options
 def create(server: Server, rails: Path | None, as_json: bool, **asked: Any) -> None:
-    """Make a token for a person, a program, a host's agent or an AI model.
+    """Create a token for a person, a program, a host or a model.
 
     The secret alone goes to standard output, and is never shown again. A host's principal is its name.
-    A model has one token: making another replaces that and its rails, and what it has used stays counted.
+    A model has one token: creating another replaces that and its rails, and what it has used stays counted.
 
     \b
     Examples:

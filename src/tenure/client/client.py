@@ -105,7 +105,7 @@ class Client(Routes):
         return self._change(wire.Reservation, "POST", self._own("reservations"), reservation, key)
 
     def reservations(self) -> Iterator[wire.Reservation]:
-        return self._all(wire.Page[wire.Reservation], self._own("reservations"))
+        return self._all(wire.Page[wire.Reservation], self._seen("reservations"))
 
     # Invoices.
 

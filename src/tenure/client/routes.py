@@ -13,6 +13,7 @@ import httpx
 
 from tenure.client import settings, wire
 from tenure.client.connection import Call, Connection
+from tenure.client.stream import events_in
 from tenure.model.errors import InputError, Problem
 
 A = TypeVar("A", bound=wire.Answer)
@@ -83,7 +84,7 @@ class Routes:
     def _own(self, *parts: str | int) -> str:
         if self.tenant is None:
             cause = f"a tenant is needed, and this {self.whoami().role}'s token belongs to none"
-            raise InputError(Problem(cause, "Name one with --tenant, or in Python with `for_tenant`."))
+            raise InputError(Problem(cause, "Name one: --tenant NAME, or in Python `tenant=NAME`."))
         return self._seen(*parts)
 
     def _seen(self, *parts: str | int) -> str:
@@ -124,21 +125,7 @@ class Routes:
         while True:
             opened = self._connection.call(Call("GET", path, {"after": after}), lambda response: response)
             with closing(opened), suppress(httpx.TransportError):
-                for data in _messages(opened.iter_bytes()):
-                    event = wire.Event.model_validate_json(data)
+                for event in events_in(opened.iter_bytes()):
                     after = event.number
                     yield event
             time.sleep(_RESUME_SECONDS)
-
-
-def _messages(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The data of each whole server-sent event. httpx's lines also end at separators that JSON may hold."""
-    rest, data = b"", []
-    for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in lines:
-            if line.startswith(b"data:"):
-                data.append(line.removeprefix(b"data:"))
-            elif data and not line.strip():
-                yield b"\n".join(data)
-                data = []

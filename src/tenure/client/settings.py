@@ -1,5 +1,6 @@
 """Where the server is and who calls it: as given, or else from the environment."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -45,10 +46,13 @@ class Credential:
 def _read(path: Path | str) -> str:
     try:
         with Path(path).open("rb") as file:
-            content = file.read(_MOST_TOKEN_BYTES)
+            content = file.read(_MOST_TOKEN_BYTES + 1)
     except OSError as error:
         raise InputError(Problem(f"the token cannot be read: {error.strerror}", file=str(path))) from None
-    return _checked(content.decode("utf-8-sig", errors="replace"), str(path))
+    if len(content) > _MOST_TOKEN_BYTES:
+        raise InputError(Problem("is too large to hold only a token", "Give the token alone.", str(path)))
+    # PowerShell's `>` writes UTF-16.
+    return _checked(content.decode(json.detect_encoding(content), errors="replace"), str(path))
 
 
 def _checked(token: str, file: str | None) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import IO, Any, Final, TypeAlias
 
@@ -57,8 +58,12 @@ def back_up(location: str | Path, path: Path, progress: Progress = _unwatched) -
     """One moment of a ledger that may be in use. It is neither made nor migrated for this."""
     with closing(open_database(location, create=False)) as database:
         require_current(database)
+        with database.transaction(writes=False) as connection:
+            origin = _origin(connection)
+        _check_replaceable(path, origin)
         with _private(path) as file, database.transaction(writes=False, long=True) as connection:
-            start = Start(*connection.execute(select(LEADER.c.epoch, LEADER.c.horizon)).one())
+            epoch, horizon = connection.execute(select(LEADER.c.epoch, LEADER.c.horizon)).one()
+            start = Start(epoch, horizon, origin)
             contents = Contents(database.description, start.horizon or None)
             writer = backup_file.Writer(file, start)
             with progress(sum(size for _, size in connection.execute(SIZES))) as advance:
@@ -68,6 +73,19 @@ def back_up(location: str | Path, path: Path, progress: Progress = _unwatched) -
                     advance(len(chunk.rows) if isinstance(chunk, Events) else 0)
             writer.end()
     return contents
+
+
+def _origin(connection: Connection) -> bytes:
+    """Ledgers may share a key, or the second in which they opened, but hardly both."""
+    key = connection.scalar(select(SETTINGS.c.value).where(SETTINGS.c.key == KEY)) or ""
+    first = connection.scalar(select(EVENTS.c.body).where(EVENTS.c.stream == WHOLE, EVENTS.c.number == 0))
+    return sha256(key.encode() + (first or b"")).digest()
+
+
+def _check_replaceable(path: Path, origin: bytes) -> None:
+    if path.is_file() and path.stat().st_size and (found := backup_file.origin_of(path)) != origin:
+        what = "not a backup" if found is None else "a backup of another ledger"
+        raise InputError(Problem(f"already exists, and is {what}", "Choose another name.", str(path)))
 
 
 def _chunks(connection: Connection) -> Iterator[Chunk]:
@@ -82,8 +100,6 @@ def _chunks(connection: Connection) -> Iterator[Chunk]:
 @contextmanager
 def _private(path: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner could ever open, and that is on the disk when the block ends."""
-    if path.is_file() and path.stat().st_size and not backup_file.is_backup(path):
-        raise InputError(Problem("already exists, and is not a backup", "Choose another name.", str(path)))
     with staged(path) as draft:
         if not draft.is_file():  # A pipe.
             with draft.open("wb") as file:

@@ -7,6 +7,7 @@ SHA-256 of that line and every length and part so far. The first part is `Start`
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Annotated, Any, Final, TypeAlias
@@ -28,6 +29,8 @@ Int: TypeAlias = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
 class Start(Struct, tag="start"):
     epoch: Int
     horizon: Int
+    origin: bytes = b""
+    """Tells one ledger from another."""
 
 
 class Events(Struct, tag="events"):
@@ -68,9 +71,11 @@ Chunk: TypeAlias = Events | Jobs | Lines | Replies | Settings | Tokens
 _DECODER: Final = msgspec.msgpack.Decoder(Start | Chunk | End)
 
 
-def is_backup(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _version(file.readline(_LINE_BYTES)) is not None
+def origin_of(path: Path) -> bytes | None:
+    """None unless it is a backup that this release can read."""
+    with path.open("rb") as file, suppress(InputError):
+        return Reader(file, str(path)).start.origin
+    return None
 
 
 def _version(line: bytes) -> int | None:

@@ -24,6 +24,10 @@ _RULES: Final = files("tenure.server") / "rules"
 _OF_MODELS: Final = ("propose", "read_rails")
 """Only a model has these, and no rule bears on them."""
 
+_TOKEN: Final = re.compile(r'"(?:\\.|[^"\\])*+"|//.*|\w+|\S')
+_DEEPEST: Final = 100
+"""Cedar's parser overflows the stack, and ends the process, at about ten times this."""
+
 log = logging.getLogger(__name__)
 
 
@@ -49,6 +53,11 @@ class Access:
     def __init__(self, site_rules: Path | None = None) -> None:
         self._schema = cedarpy.Schema.from_str((_RULES / "schema.cedarschema").read_text())
         site = read_text(site_rules) if site_rules else ""
+        if site_rules and not site.strip():
+            # A copy that failed would else lift every `forbid`.
+            raise InputError(
+                Problem("is empty", "Leave out --access-rules, or write a rule.", str(site_rules))
+            )
         if problems := [Problem(cause, None, str(site_rules), line) for line, cause in self._mistakes(site)]:
             raise InputError(problems)
         self._rules = cedarpy.PolicySet.from_str(f"{(_RULES / 'roles.cedar').read_text()}\n{site}")
@@ -95,10 +104,13 @@ class Access:
         return f"a rule of this site forbids `{action}`" + (f": {names}" if names else "")
 
     def _mistakes(self, text: str) -> Iterator[tuple[int, str]]:
-        for line, rule in _rules(text):
+        for line, rule, depth in _rules(text):
+            if depth > _DEEPEST:
+                yield line, f"brackets may be nested at most {_DEEPEST} deep"
+                continue
             errors = cedarpy.validate_policies(rule, self._schema).errors
             for error in errors:
-                yield line, re.sub(r"for policy `\w+`, ", "", error.error)
+                yield line, re.sub(r"for policy `\w+`, |^Policy ", "", error.error)
             if not errors and cedarpy.PolicySet.from_str(rule).templates():
                 yield line, "a template would never apply: name the principal and the resource"
 
@@ -119,26 +131,22 @@ def _question(
     return request, [{"uid": user, "attrs": attributes, "parents": [_uid("Role", who.role)]}]
 
 
-def _rules(text: str) -> Iterator[tuple[int, str]]:
-    """Each rule with its first line, which Cedar's errors do not give. The last may not parse."""
-    first, lines = 0, list[str]()
-    for number, line in enumerate(text.split("\n"), 1):
-        if lines or line.partition("//")[0].strip():
-            first = first if lines else number
-            lines.append(line)
-        if lines and ";" in line and _parses(rule := "\n".join(lines)):
-            yield first, rule
-            lines = []
-    if lines:
-        yield first, "\n".join(lines)
-
-
-def _parses(rule: str) -> bool:
-    try:
-        cedarpy.PolicySet.from_str(rule)
-    except ValueError:
-        return False
-    return True
+def _rules(text: str) -> Iterator[tuple[int, str, int]]:
+    """Each rule with its first line, which Cedar's errors do not give, and how deep its brackets go."""
+    line, counted, start, depth, deepest = 1, 0, None, 0, 0
+    for token in _TOKEN.finditer(text):
+        if token[0].startswith("//"):
+            continue
+        if start is None:
+            start = token.start()
+            line, counted = line + text.count("\n", counted, start), start
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        deepest = max(deepest, depth)
+        if token[0] == ";":
+            yield line, text[start : token.end()], deepest
+            start, depth, deepest = None, 0, 0
+    if start is not None:
+        yield line, text[start:], deepest
 
 
 def _uid(kind: str, name: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ import socket
 import ssl
 from dataclasses import replace
 from functools import partial
+from threading import Event
 from types import FrameType
 from typing import Any, Final
 
@@ -39,11 +40,11 @@ def listen(host: str, port: int, options: Options | None = None) -> socket.socke
         raise InputError(Problem(f"cannot listen on {host}, port {port}: {cause}")) from None
 
 
-def serve(service: Service, options: Options, listener: socket.socket) -> None:
-    """Returns after SIGTERM or SIGINT. The caller starts and stops the service."""
+def serve(service: Service, options: Options, listener: socket.socket, stopping: Event | None = None) -> None:
+    """Returns after SIGTERM or SIGINT, and sets `stopping` first. The caller starts and stops the service."""
     check_exposure(listener.getsockname()[0], options)
     log_to_stderr()
-    Server(service, options).run([listener])
+    Server(service, options, stopping).run([listener])
 
 
 def configured(
@@ -71,8 +72,8 @@ def configured(
 class Server(uvicorn.Server):
     """Off the main thread it hears no signals: set `should_exit`."""
 
-    def __init__(self, service: Service, options: Options) -> None:
-        self.app = create_app(service, options)
+    def __init__(self, service: Service, options: Options, stopping: Event | None = None) -> None:
+        self.app, self._stopping = create_app(service, options), stopping or Event()
         tls = tls_context(options.tls_cert, options.tls_key) if options.tls_cert else None
         super().__init__(configured(self.app, _within_file_limit(options.limits), tls, _IDLE_S, _GRACE_S))
 
@@ -81,6 +82,7 @@ class Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping.set()
         self.app.state.site.closing = True
         await super().shutdown(sockets)
         self.app.state.site.views.close()

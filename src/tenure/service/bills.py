@@ -1,5 +1,6 @@
 """A tenant's invoices. A closed one is read from the ledger, and is never worked out again."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from itertools import islice
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from tenure.client import wire
 from tenure.ledger import Ledger
 from tenure.model.events import Bill, InvoiceCorrected
 from tenure.model.money import minor_digits
-from tenure.model.statement import Invoice, InvoiceLine, Statement
+from tenure.model.statement import Invoice, InvoiceLine, Kind, Statement
 from tenure.model.time import to_datetime, to_instant
 from tenure.service import stored
 from tenure.service.calls import RejectedError
@@ -85,8 +86,22 @@ def complete(ledger: Ledger, part: Draft) -> Invoice:
     return replace(invoice, total=summary.total, could_be_owed=part.could_be_owed)
 
 
-def as_answer(part: Draft, invoice: Invoice) -> wire.Invoice:
-    lines = [stored.line_document(each, invoice.tenant) for each in invoice.lines]
+def summed_lines(lines: Iterable[InvoiceLine]) -> list[InvoiceLine]:
+    """Like lines as one, with no events. Only lost work and restarts stay apart by job."""
+    sums: dict[object, InvoiceLine] = {}
+    for number, line in enumerate(lines):
+        job = line.job if line.kind in (Kind.LOST, Kind.RESTART) else None
+        likeness = replace(line, job=job, gpu_ms=0, start=0, end=0, events=())
+        key = likeness if line.flat is None else number
+        so_far = sums.get(key) or replace(likeness, start=line.start, end=line.end)
+        start, end = min(so_far.start, line.start), max(so_far.end, line.end)
+        sums[key] = replace(so_far, gpu_ms=so_far.gpu_ms + line.gpu_ms, start=start, end=end)
+    return list(sums.values())
+
+
+def as_answer(part: Draft, invoice: Invoice, *, summed: bool) -> wire.Invoice:
+    shown = summed_lines(invoice.lines) if summed else invoice.lines
+    lines = [stored.line_document(each, invoice.tenant) for each in shown]
     document = invoice_document(replace(invoice, lines=()))
     return wire.Invoice.model_validate({**document, **dict(part.summary), "lines": lines})
 

@@ -191,7 +191,7 @@ class Leader:
         return event
 
     def amend(self, event: e.TermsApplied) -> None:
-        self.settle_grants()
+        """Call `settle_grants` before the event is made, so that it is tried on the state that it meets."""
         self.engine.amend(event)
         news = self._surroundings(self.state.now)
         if event.pool:

@@ -206,24 +206,25 @@ class Service:
         await self._heed(asked)
         return await self.change(who, wire.Reservation, book)
 
-    async def reservations(self, tenant: str) -> list[wire.Reservation]:
+    async def reservations(self, tenant: str | None) -> list[wire.Reservation]:
         *_, contract = await self.read(lambda leader: terms.in_force(leader.records, tenant))
         return [terms.reservation_of(each) for each in contract.reservations if each.opens != each.closes]
 
-    # Bills.
+    # Invoices.
 
     async def invoices(self, tenant: str) -> list[wire.InvoiceSummary]:
         return await self.read(lambda leader: bills.summaries(leader.records, tenant))
 
-    async def invoice(self, tenant: str, period: int | None) -> wire.Invoice:
+    async def invoice(self, tenant: str, period: int | None, *, summed: bool = False) -> wire.Invoice:
         part = await self.read(lambda leader: bills.draft(leader.records, tenant, period))
-        return await self.aside(lambda: bills.as_answer(part, bills.complete(self.ledger, part)))
+        return await self.aside(
+            lambda: bills.as_answer(part, bills.complete(self.ledger, part), summed=summed)
+        )
 
     async def statement(self, tenant: str, period: int | None) -> tuple[Statement, Invoice]:
         def read(leader: Leader) -> tuple[bills.Draft, Statement]:
-            return bills.draft(leader.records, tenant, period), leader.records.account(
-                tenant
-            ).accountant.statement()
+            part = bills.draft(leader.records, tenant, period)
+            return part, leader.records.account(tenant).accountant.statement()
 
         part, so_far = await self.read(read)
         invoice = await self.aside(lambda: bills.complete(self.ledger, part))

@@ -44,11 +44,15 @@ async def get_invoice(
     issuer: Annotated[
         str, Query(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$", description="For html and focus.")
     ] = "",
+    lines: Annotated[
+        Literal["all", "summed"],
+        Query(description="For json. `summed` adds like lines up, and names a job only for work done again."),
+    ] = "all",
 ) -> wire.Invoice:
-    """With every line. `focus` is FOCUS 1.2."""
+    """`focus` is FOCUS 1.2."""
     number = None if period == "current" else int(period)
     if form == "json":
-        return await call.service.invoice(tenant, number)
+        return await call.service.invoice(tenant, number, summed=lines == "summed")
     statement, invoice = await call.service.statement(tenant, number)
     text = await asyncio.to_thread(invoice_as, form, statement, invoice, issuer.strip())
     media_type, ending = _FILES[form]

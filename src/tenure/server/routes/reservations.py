@@ -32,5 +32,16 @@ async def list_reservations(
     call: Call, tenant: str, after: After = None, limit: Limit = PAGE
 ) -> wire.Page[wire.Reservation]:
     """By name, and then by time."""
-    reservations = await call.service.reservations(tenant)
-    return page(reservations, lambda each: f"{each.name} {each.opens.isoformat()}", after, limit)
+    return page(await call.service.reservations(tenant), _place, after, limit)
+
+
+@routes.on("GET", "/v1/reservations", Rule("read_pool"))
+async def list_pool_reservations(
+    call: Call, after: After = None, limit: Limit = PAGE
+) -> wire.Page[wire.Reservation]:
+    """By tenant, name and time."""
+    return page(await call.service.reservations(None), _place, after, limit)
+
+
+def _place(reservation: wire.Reservation) -> str:
+    return f"{reservation.tenant}/{reservation.name} {reservation.opens.isoformat()}"

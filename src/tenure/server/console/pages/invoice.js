@@ -147,7 +147,7 @@ function tenantInvoice(tenant) {
     ];
   }
 
-  const view = live(() => get(address()), draw, { least: 10 * SECOND });
+  const view = live(() => get(withQuery(address(), { lines: "summed" })), draw, { least: 10 * SECOND });
   return view.node;
 }
 

@@ -72,7 +72,7 @@ def test_costs_file_in_the_help_settles_a_buyers_question(tenure, provider, comp
 def test_bill_that_credits_for_broken_promises_lowered_is_marked(tenure, provider):
     shown = tenure("compare", provider("x"), provider("late", delay=35)).stdout
     assert "late has the lowest cost" in shown
-    assert "late broke 2 promises, and its bill is after any credits." in shown
+    assert "late broke 2 promises. Its bill is after any credits." in shown
     assert "after 8.00 in credits" in shown
 
 

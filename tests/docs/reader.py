@@ -69,7 +69,7 @@ class Reader(ExitStack):
 
     def _supply(self, line):
         """Each file that the line is the first to name, unless the line writes it."""
-        written = re.findall(r"(?:--out|--html|>|^tenure init|^tenure backup) (\S+)", line)
+        written = re.findall(r"(?:--out|>|^tenure init|^tenure backup) (\S+)", line)
         first = 2 + bool(re.match(r"tenure (survey|import|audit|quote|emulate) ", line))
         for name in (word.rpartition("=")[2] for words in commands(line) for word in words[first:]):
             if name not in self._named and name not in written:

@@ -87,6 +87,8 @@ def test_the_schema_admits_what_loads(tenure):
     scenario = load_scenario(EVERYTHING)
     jsonschema.validate(as_an_editor_reads(pool_yaml(scenario.pool)), json_schema("pool"))
     jsonschema.validate(as_an_editor_reads(contract_yaml(scenario.contract)), json_schema("contract"))
+    costs = EVERYTHING.parents[2] / "examples/pooling/costs.yaml"
+    jsonschema.validate(as_an_editor_reads(costs.read_text()), json.loads(tenure("schema", "costs").output))
 
 
 def test_the_worked_cases_load_fit_the_schema_and_survive_the_trip(real_data, tmp_path):

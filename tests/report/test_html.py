@@ -57,7 +57,7 @@ def test_what_the_record_cannot_show_is_neither_kept_nor_zero(visit):
 
 
 def test_other_policies_stand_beside_it(visit):
-    page = visit(page_of(reclaim(), others={"quota": reclaim(owner_starts=70).statement().scorecard}))
+    page = visit(page_of(reclaim(), others={"quota": reclaim(owner_starts=70).statement()}))
     assert page.locator("#policies tbody tr").first.locator("td").all_text_contents() == [
         "✓1 of 1",
         "✗0 of 1",
@@ -190,7 +190,7 @@ def test_a_host_that_went_down_is_marked(visit):
 def test_a_name_stays_text_and_fits_a_narrow_screen(visit, name):
     stream = reclaim(name, owner_starts=70).submit(5, f"{name}2", "a", "reserved", (8, 8))
     statement = stream.statement()
-    page = visit(page_of(stream, title=name, others={name: statement.scorecard}), width=360)
+    page = visit(page_of(stream, title=name, others={name: statement}), width=360)
     assert page.locator("#job-list .link").first.text_content() == name
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator("#job-list .link").first.click()

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tenure.model.events import VersionsSeen
 from tenure.model.statement import Tally
+from tenure.model.time import DAY
 from tenure.report.scorecard import kept
 from tenure.report.story import site_news
 from tenure.report.terminal import print_policies, print_statement
@@ -66,9 +67,18 @@ def test_policies_stand_side_by_side(capsys):
 def test_a_bill_that_broken_promises_lowered_is_pointed_out(capsys):
     kept, late = reclaim().statement(), reclaim(owner_starts=70).statement()
     print_policies({"contract": kept, "quota": late})
-    assert printed(capsys)[-1].endswith("promises broken under quota.")
+    assert "promises broken under quota." in " ".join(printed(capsys))
     print_policies({"contract": kept, "quota": kept})
     assert "credits" not in " ".join(printed(capsys))
+
+
+def test_bills_for_periods_of_different_lengths_are_pointed_out(capsys):
+    whole = reclaim().statement()
+    day, week = (replace(whole, end=whole.start + days * DAY) for days in (1, 7))
+    print_policies({"contract": day, "static": week})
+    assert "different periods: 1d under contract, 7d under static." in " ".join(printed(capsys))
+    print_policies({"contract": day, "static": day})
+    assert "periods" not in " ".join(printed(capsys))
 
 
 def test_a_fabric_that_names_no_versions_is_said_to():

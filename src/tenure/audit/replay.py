@@ -7,27 +7,26 @@ from typing import Final
 from msgspec.structs import replace
 
 from tenure.audit.history import PastJob
+from tenure.audit.offer import with_reservations
 from tenure.audit.remarks import jobs_named
 from tenure.audit.slurm import Past, Sources, read_past
 from tenure.audit.stream import spec_of
+from tenure.formats.importers.assumed import checkpoints
 from tenure.formats.importers.imported import Assumption, Imported
 from tenure.formats.slurm.allocation import State
 from tenure.model.contract import Contract, Preemption, ServiceClass, Start, Topology
 from tenure.model.errors import InputError, Problem
 from tenure.model.scenario import Application, Checkpointing, Scenario, Submission
-from tenure.model.time import FOREVER, MINUTE, SECOND
+from tenure.model.time import FOREVER, MINUTE
 
-_SAVES_ON_NOTICE: Final = Checkpointing(takes=30 * SECOND, restore=30 * SECOND, on_notice=True)
 _PLACEHOLDER_PRICE: Final = Decimal("1.00")
-_SELLING: Final = (
-    "give a tenant `reservations: [{class: CLASS, blocks: 2, gpus: 8}]` in contract.yaml, "
-    "and that class `start: {within: 5m}` and `sharing: {overflow: OTHER_CLASS}`"
-)
 
 
-def import_slurm(sources: Sources, *, checkpoint: bool = True) -> Imported:
+def import_slurm(sources: Sources, *, checkpoint: bool = True, reserve: bool = False) -> Imported:
+    if reserve and sources.contract:
+        raise InputError(Problem("--reserve and --contract both give the terms", "Give one."))
     past = read_past(sources)
-    checkpointing = _SAVES_ON_NOTICE if checkpoint else Checkpointing()
+    checkpointing, saving = checkpoints(saves=checkpoint)
     submissions = {job.name: _submission(job, past, checkpointing) for job in past.history.jobs}
     jobs = tuple(each for each in submissions.values() if each)
     if not jobs:
@@ -35,20 +34,21 @@ def import_slurm(sources: Sources, *, checkpoint: bool = True) -> Imported:
     assumptions = [Assumption("history", note.removesuffix(".")) for note in past.remarks.notes]
     if idle := [name for name, each in submissions.items() if not each]:
         assumptions.append(Assumption("left out", f"{jobs_named(idle)}, which never ran and have no runtime"))
-    saving = "30s to save on notice and 30s to restore (--no-checkpoint)" if checkpoint else "none"
     assumptions += [
         Assumption("jobs", "each arrives when it became eligible, with its GPUs spread as in its first run"),
         Assumption("runtimes", "the sum of a job's runs within the period, less any suspension"),
         Assumption("results", "COMPLETED is accepted, and every other end is failed"),
-        Assumption("checkpoints", f"{saving}; no start-up time"),
+        saving,
         Assumption(
             "not replayed", "node failures, dependencies, priorities, and requests for CPUs and memory"
         ),
     ]
     contract, stated = _stated(past)
-    if not any(tenant.reservations for tenant in contract.tenants.values()):
-        stated.append(Assumption("reservations", f"none. To try selling one, {_SELLING}"))
     scenario = Scenario(start=past.history.start, pool=past.pool, contract=contract, jobs=jobs)
+    if reserve:
+        scenario, stated = with_reservations(scenario, past.history.end)
+    elif not contract.reservations:
+        stated.append(Assumption("reservations", "none, so there is nothing to lend. --reserve drafts some"))
     return Imported(
         source=f"Slurm's history in {sources.sacct.name!r}.",
         scenario=scenario,

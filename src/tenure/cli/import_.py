@@ -68,13 +68,14 @@ _host_gpus_option = click.option(
     metavar="N",
     help="GPUs in a host, where the source does not say. Default: 8.",
 )
+_checkpoint_option = click.option(
+    "--checkpoint/--no-checkpoint", default=True, help="Whether jobs save their work when warned."
+)
 _history_options = _together(
     click.option(
         "--scale", type=_Parsed("factor"), default="1", help="Multiply every tenant's hosts, such as by 0.25."
     ),
-    click.option(
-        "--checkpoint/--no-checkpoint", default=True, help="Whether jobs save their work when warned."
-    ),
+    _checkpoint_option,
     click.option(
         "--rack-size",
         type=click.IntRange(1),
@@ -125,7 +126,8 @@ def deliver(imported: "Imported", out: Path, force: bool, as_json: bool) -> None
         click.echo(f"Next: fill in what {out / 'contract.yaml'} leaves unstated, then run")
         click.echo(f"  tenure check {shlex.quote(str(path))}")
     else:
-        click.echo(f"Next: tenure rehearse {shlex.quote(str(path))}")
+        policies = " --policy all" if scenario.contract.reservations else ""
+        click.echo(f"Next: tenure rehearse {shlex.quote(str(path))}{policies}")
 
 
 @command.command()
@@ -262,17 +264,21 @@ def kueue(paths: tuple[Path, ...], out: Path, force: bool, as_json: bool, **opti
 @command.command()
 @history_options
 @output_options
-@click.option("--checkpoint/--no-checkpoint", default=True, help="Whether jobs save their work when warned.")
-def slurm(out: Path, force: bool, as_json: bool, checkpoint: bool, **options: Any) -> None:
+@_checkpoint_option
+@click.option(
+    "--reserve", is_flag=True, help="Sell each account its mean demand, and lend what it leaves idle."
+)
+def slurm(out: Path, force: bool, as_json: bool, checkpoint: bool, reserve: bool, **options: Any) -> None:
     """Slurm's history, to rehearse under another contract.
 
     SACCT_FILE is as for `tenure audit slurm`. Terms that no --contract states are assumed, and listed.
 
     \b
-    Example:
+    Examples:
       scontrol show node > nodes.txt
-      tenure import slurm january.psv --cluster nodes.txt --out what-if
+      tenure import slurm january.psv --cluster nodes.txt --out as-it-was
+      tenure import slurm january.psv --cluster nodes.txt --reserve --out offer
     """
     from tenure.audit.replay import import_slurm
 
-    deliver(import_slurm(sources(**options), checkpoint=checkpoint), out, force, as_json)
+    deliver(import_slurm(sources(**options), checkpoint=checkpoint, reserve=reserve), out, force, as_json)

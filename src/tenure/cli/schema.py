@@ -8,10 +8,12 @@ from tenure.cli._shared import json_option, print_json
 
 
 @click.command("schema")
-@click.argument("part", type=click.Choice(["scenario", "pool", "contract", "jobs"]), default="scenario")
+@click.argument(
+    "part", type=click.Choice(["scenario", "pool", "contract", "jobs", "costs"]), default="scenario"
+)
 @json_option
 def command(part: str, as_json: bool) -> None:
-    """Print the JSON Schema of a scenario, for editors.
+    """Print the JSON Schema of a scenario, a part of one, or a costs file, for editors.
 
     \b
     Examples:

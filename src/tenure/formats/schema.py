@@ -2,12 +2,13 @@
 
 from typing import Final
 
+from tenure.formats.costs import COSTS
 from tenure.formats.keys.contract import CONTRACT
 from tenure.formats.keys.pool import POOL
 from tenure.formats.scenario import JOBS, SCENARIO
 from tenure.formats.shapes import Schema
 
-_PARTS: Final = {"scenario": SCENARIO, "pool": POOL, "contract": CONTRACT, "jobs": JOBS}
+_PARTS: Final = {"scenario": SCENARIO, "pool": POOL, "contract": CONTRACT, "jobs": JOBS, "costs": COSTS}
 
 
 def json_schema(part: str = "scenario") -> Schema:

@@ -22,8 +22,7 @@ def rehearse_into(
 ) -> Statement:
     events: list[Event] = []
     statement = rehearse(scenario, policy, on_event=events.append, **options)
-    beside = {name: each.scorecard for name, each in others.items()}
     write_folder(
-        folder, scenario.pool, scenario.contract, statement, events, others=beside, title=title, notes=notes
+        folder, scenario.pool, scenario.contract, statement, events, others=others, title=title, notes=notes
     )
     return statement

@@ -6,7 +6,7 @@ from typing import Final
 from tenure.model.contract import Contract
 from tenure.model.events import Event
 from tenure.model.pool import Pool
-from tenure.model.statement import Scorecard, Statement
+from tenure.model.statement import Statement
 from tenure.report import invoice, scorecard, verdicts
 from tenure.report.drill import Beside
 from tenure.report.page import render
@@ -25,20 +25,20 @@ def report_html(
     statement: Statement,
     events: Iterable[Event],
     *,
-    others: Mapping[str, Scorecard] | None = None,
+    others: Mapping[str, Statement] | None = None,
     title: str = "",
     notes: Sequence[str] = (),
     drill: Beside | None = None,
 ) -> str:
     """`events` is the whole stream that the statement was made from, and is read once.
 
-    `others` are the scorecards of other policies on the same jobs, by name. `title` names the scenario, and
+    `others` are the statements of other policies on the same jobs, by name. `title` names the scenario, and
     `notes` say what was assumed in making the record.
     """
     jobs = statement.jobs[:MOST_JOBS]
     reading = Reading(pool, {job.spec.name for job in jobs}.__contains__)
     reading.read(events)
-    policies = {statement.scheduler: statement.scorecard, **(others or {})}
+    policies = {statement.scheduler: statement, **(others or {})}
     gpus = list(reading.fabrics.gpus.values())
     return render(
         "report.html",
@@ -54,8 +54,10 @@ def report_html(
         findings=verdicts.findings(statement),
         cautions=verdicts.cautions(statement),
         policies=list(policies),
-        policy_note=scorecard.credit_note(policies),
-        policy_rows=scorecard.side_by_side(list(policies.values()), statement.currency),
+        policy_notes=list(scorecard.billing_notes(policies)),
+        policy_rows=scorecard.side_by_side(
+            [each.scorecard for each in policies.values()], statement.currency
+        ),
         services=sum(job.spec.kind == "service" for job in statement.jobs),
         jobs_shown=len(jobs),
         gpus=gpus,

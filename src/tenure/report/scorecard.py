@@ -1,12 +1,12 @@
 """A scorecard's rows, so that policies or tenants can be set side by side in any view."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Final
 
 from msgspec import Struct
 
-from tenure.model.statement import Kind, Score, Scorecard, Tally
+from tenure.model.statement import Kind, Score, Scorecard, Statement, Tally
 from tenure.report.marks import Tone
 from tenure.report.verdicts import judge
 from tenure.report.words import NOT_EVIDENCED, UNSTATED, about, gpu_hours, money, percent
@@ -84,11 +84,14 @@ def outcome_rows(score: Scorecard, currency: str) -> dict[str, Cell]:
     return {label: Cell(text) for label, text in rows.items()}
 
 
-def credit_note(scores: Mapping[str, Scorecard]) -> str | None:
-    """Without it, the policy that breaks the most promises would look the cheapest."""
-    if breakers := [name for name, score in scores.items() if _breaks_a_promise(score)]:
-        return f"Bills are after credits, such as those for promises broken under {' and '.join(breakers)}."
-    return None
+def billing_notes(statements: Mapping[str, Statement]) -> Iterator[str]:
+    """Without them, the policy that breaks most would look the cheapest, and the slowest would earn most."""
+    if breakers := [name for name, each in statements.items() if _breaks_a_promise(each.scorecard)]:
+        yield f"Bills are after credits, such as those for promises broken under {' and '.join(breakers)}."
+    periods = {name: about(each.end - each.start) for name, each in statements.items()}
+    if len(set(periods.values())) > 1:
+        lengths = ", ".join(f"{length} under {name}" for name, length in periods.items())
+        yield f"Bills are for different periods: {lengths}. Give the scenario an `end` to compare them."
 
 
 def _breaks_a_promise(score: Score) -> bool:

@@ -49,7 +49,7 @@ def print_policies(statements: Mapping[str, Statement]) -> None:
     out.print()
     shown = ([styled(label), *map(cell, cells)] for label, cells in rows.items())
     out.print(table("", *map(figures, statements), rows=shown))
-    if note := scorecard.credit_note({name: each.scorecard for name, each in statements.items()}):
+    for note in scorecard.billing_notes(statements):
         out.print(styled(f"\n{note}", "dim"))
 
 

@@ -6,35 +6,25 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from math import ceil
-from typing import Final
 
 from msgspec import Struct
 
 from tenure.formats.hostlist import MAX_HOSTS
+from tenure.formats.importers.assumed import BURST, RESERVED, checkpoints, reserved_and_burst
 from tenure.formats.importers.history import History, PastJob
 from tenure.formats.importers.imported import Assumption, Imported
 from tenure.formats.keys.pool import DEFAULT_MODEL
 from tenure.formats.spelling import listed
 from tenure.model.contract import (
-    Billing,
     Contract,
-    Preemption,
     Reservation,
-    ServiceClass,
-    Sharing,
-    Start,
     Tenant,
-    Topology,
 )
 from tenure.model.errors import InputError, Problem
 from tenure.model.job import Job
 from tenure.model.pool import Host, Pool
-from tenure.model.scenario import Application, Checkpointing, Scenario, Submission
-from tenure.model.time import DAY, MINUTE, SECOND, Instant
-
-_RESERVED: Final = "reserved"
-_BURST: Final = "burst"
-_SAVES_ON_NOTICE: Final = Checkpointing(takes=30 * SECOND, restore=30 * SECOND, on_notice=True)
+from tenure.model.scenario import Application, Scenario, Submission
+from tenure.model.time import DAY, Instant
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -149,46 +139,23 @@ class _Builder:
 
     def _contract(self, sizes: dict[str, int]) -> Contract:
         rack = self._options.rack_size
-        reserved = ServiceClass(
-            name=_RESERVED,
-            start=Start(within=5 * MINUTE),
-            topology=Topology(within="rack" if rack else "any"),
-            preemption=Preemption(notice=None),
-            billing=Billing(price=Decimal("2.00")),
-            sharing=Sharing(overflow=_BURST),
-        )
-        burst = ServiceClass(
-            name=_BURST,
-            start=Start(within=None),
-            topology=Topology(),
-            preemption=Preemption(notice=2 * MINUTE),
-            billing=Billing(price=Decimal("1.20")),
-            sharing=Sharing(borrow=True),
-        )
-        where = "in one rack" if rack else "on any hosts"
+        classes, terms = reserved_and_burst(racked=bool(rack))
         self._assume("reservations", "each tenant holds whole hosts for the whole time, idle at the start")
-        self._assume(
-            "class reserved",
-            f"starts within 5m, {where}, never preempted; lends idle GPUs; overflows to burst",
-        )
-        self._assume(
-            "class burst", "best-effort, on any hosts, 2m notice; borrows; pays for checkpoints and restarts"
-        )
-        self._assume("prices", "USD 2.00 a GPU-hour reserved and 1.20 burst. These are placeholders")
+        self._assumptions += terms
         pieces = _racked(sizes, rack) if rack else {name: [count] for name, count in sizes.items()}
         names = dict.fromkeys((*sizes, *(job.tenant for job in self._jobs)))
         tenants = {
             name: Tenant(name=name, reservations=tuple(self._reservations(name, pieces.get(name, []))))
             for name in names
         }
-        return Contract(classes={_RESERVED: reserved, _BURST: burst}, tenants=tenants)
+        return Contract(classes=classes, tenants=tenants)
 
     def _reservations(self, tenant: str, pieces: list[int]) -> Iterator[Reservation]:
         for number, blocks in enumerate(pieces, 1):
             yield Reservation(
                 name=f"{tenant}-{number}",
                 tenant=tenant,
-                service_class=_RESERVED,
+                service_class=RESERVED,
                 blocks=blocks,
                 gpus=self._options.host_gpus,
                 opens=self._start,
@@ -201,13 +168,8 @@ class _Builder:
                 "workers",
                 f"a job of over {options.host_gpus} GPUs is whole hosts and a remainder",
             )
-        saving = (
-            "30s to save on notice and 30s to restore (--no-checkpoint)"
-            if options.checkpoint
-            else "none: a preempted job starts over"
-        )
-        self._assume("checkpoints", f"{saving}; no start-up time")
-        checkpoint = _SAVES_ON_NOTICE if options.checkpoint else Checkpointing()
+        checkpoint, saving = checkpoints(saves=options.checkpoint)
+        self._assumptions.append(saving)
         unsized = Counter(job.tenant for job in self._jobs if job.tenant not in sizes)
         if unsized:
             self._assume(
@@ -223,7 +185,7 @@ class _Builder:
             job = Job(
                 name=past.name,
                 tenant=past.tenant,
-                service_class=_BURST if too_wide or past.tenant in unsized else _RESERVED,
+                service_class=BURST if too_wide or past.tenant in unsized else RESERVED,
                 workers=self._workers(past.gpus, past.workers),
                 priority=past.priority,
                 limit=past.limit or None,

@@ -9,7 +9,7 @@ from tenure.client import wire
 from tenure.drivers.kubernetes import writes
 from tenure.drivers.kubernetes.api import Api
 from tenure.drivers.kubernetes.objects import Pod
-from tests.kubernetes.harness import batch_job, gated, pod, pods, running, told
+from tests.kubernetes.harness import batch_job, gated, pod, pods, running, suspended, told
 from tests.servers.nodes import add_node
 from tests.servers.process import wait_for
 
@@ -112,6 +112,24 @@ def test_nothing_starts_while_the_api_server_is_away_and_all_goes_on_after(clust
         server.until(b, "second", "running")
         assert (client.status().prerequisites_lacking, client.status().epoch) == ([], 1)
     assert server.jobs(b, "first")[0].state == "accepted"
+
+
+def test_a_job_that_was_cancelled_just_before_a_crash_does_not_come_back(cluster):
+    plane, b = cluster.plane, cluster.b
+    add_node(plane, "n1")
+    server = cluster.govern()
+    plane.create(pod(b, "first")), server.until(b, "first", "running")
+    plane.create(batch_job(b, "gang")), plane.create(pod(b, "bare"))
+    waiting = [server.until(b, name, "waiting") for name in ("gang", "bare")]
+    with server.client("b") as client, plane.api_server_down():
+        for job in waiting:
+            client.cancel(job.name)
+        server.kill()
+    server.start()
+
+    assert suspended(plane, b, "gang")
+    assert wait_for(lambda: not pods(plane, b, "bare"))
+    assert sorted(each.state for each in server.jobs(b, "")) == ["cancelled", "cancelled", "running"]
 
 
 def test_a_gang_that_the_scheduler_will_not_bind_is_removed_whole_and_unbilled(cluster):

@@ -1,13 +1,13 @@
 """A leader's writes: events gather in a batch, and nothing rests on them until it is committed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Final
 
 from tenure.drivers.protocol import Launch, Order
 from tenure.engine.records import JobState
 from tenure.engine.stages import Stage
 from tenure.ledger import Lease, Ledger
-from tenure.ledger.rows import WHOLE, Batch, JobChange, JobRow
+from tenure.ledger.rows import WHOLE, Batch, JobChange, JobRow, ReplyRow
 from tenure.model import events as e
 from tenure.service import stored
 from tenure.service.names import tenant_of
@@ -54,6 +54,19 @@ class Journal:
         self.lease.commit(batch)
         self.sizes |= {row.stream: row.number + 1 for row in batch.events}
         self.batch, self._changed = Batch(batch.horizon), {}
+
+    def keep(self, key: str, body: bytes = b"") -> None:
+        """A note that is no evidence, kept as replies are: with this batch, and for 7 days.
+
+        Its key is new, and has a colon, which no stored idempotency key has.
+        """
+        self.batch.replies.append(ReplyRow(key, "", self.records.state.now, body))
+
+    def kept(self, keys: Collection[str]) -> dict[str, bytes]:
+        if not keys:
+            return {}
+        pending = {row.key: row for row in self.batch.replies if row.key in keys}
+        return {key: row.body for key, row in (self.lease.known([], keys)[1] | pending).items()}
 
     def fetch_launches(self, names: Iterable[str]) -> None:
         if missing := [name for name in names if name not in self._launches]:

@@ -47,7 +47,7 @@ class Intake:
         self._leader, self._driver, self._following, self._voice = leader, driver, following, voice
         self._cluster, self._view, self._gated = driver.cluster, driver.cluster.view, driver.cluster.gated
         self._submissions = Submissions(leader, driver.cluster, following)
-        self._setbacks, self.retiring = Setbacks(), Retiring(driver.cluster)
+        self._setbacks, self.retiring = Setbacks(), Retiring(driver.cluster, leader.journal)
         going = [name for name, job in leader.state.jobs.items() if job.stage < Stage.FINISHED]
         leader.journal.fetch_launches(going)
         self.workloads = {name: own for name in going if (own := leader.journal.launch(name).workload)}
@@ -119,7 +119,8 @@ class Intake:
             self._later.pop(workload, None)
             if job := self._look_at(workload):
                 ready.append((workload, job))
-        if ready:
+        self.retiring.resume(workload for workload, _ in ready)
+        if ready := [(workload, job) for workload, job in ready if workload not in self.retiring]:
             self._submit(ready)
 
     def _call_off(self, grant: e.GrantIssued, error: CalledOffError) -> None:

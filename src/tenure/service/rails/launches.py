@@ -1,7 +1,7 @@
 """A proposed job's command and environment.
 
-They are no part of the evidence, so the event holds only their digest. They are kept as replies are: in the
-same transaction, and for 7 days, which is longer than any proposal waits.
+They are no part of the evidence, so the event holds only their digest. The journal keeps them for longer than
+any proposal waits.
 """
 
 import secrets
@@ -13,7 +13,6 @@ import msgspec
 
 from tenure.client import wire
 from tenure.drivers.protocol import Launch
-from tenure.ledger.rows import ReplyRow
 from tenure.model.rails import Submit
 from tenure.service.rails.register import Proposal
 
@@ -37,23 +36,19 @@ def seal(asked: wire.Submission) -> tuple[str, bytes]:
 
 
 def keep(leader: "Leader", digest: str, body: bytes) -> None:
-    leader.journal.batch.replies.append(ReplyRow(_key(digest), digest, leader.state.now, body))
+    leader.journal.keep(_key(digest), body)
 
 
 def of(leader: "Leader", proposals: Iterable[Proposal]) -> dict[str, wire.Submission]:
     """By the proposal's id. One that is gone, or is not what its event says, is left out."""
     digests = {p.made.proposal: p.made.deed.launch for p in proposals if isinstance(p.made.deed, Submit)}
-    if not digests:
-        return {}
-    rows = leader.journal.lease.known([], [_key(each) for each in digests.values()])[1]
-    rows = {**rows, **{row.key: row for row in leader.journal.batch.replies}}
+    kept = leader.journal.kept({_key(each) for each in digests.values()})
     return {
-        proposal: wire.Submission.model_validate(msgspec.json.decode(row.body)["submit"])
+        proposal: wire.Submission.model_validate(msgspec.json.decode(body)["submit"])
         for proposal, digest in digests.items()
-        if (row := rows.get(_key(digest))) and sha256(row.body).hexdigest() == digest
+        if (body := kept.get(_key(digest))) and sha256(body).hexdigest() == digest
     }
 
 
 def _key(digest: str) -> str:
-    """An idempotency key is all hex digits, so none can be this."""
     return f"launch:{digest}"

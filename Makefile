@@ -8,8 +8,8 @@ DRILL_TESTS := tests/drill/test_slurm.py tests/drill/test_kubernetes.py
 # Tests start the server many times, and compiling it would take longer than the rest of each start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install serve demo demo-fabric soak bench bench-kubernetes compare-providers compare-pooling drills lint lock
-.PHONY: test test-all test-console test-drills test-kubelet test-kubernetes
+.PHONY: install serve demo demo-fabric soak bench bench-kubernetes compare-providers compare-pooling drills lint lock snapshots
+.PHONY: test test-all test-console test-drills test-install test-kubelet test-kubernetes
 
 install: .venv/installed
 
@@ -59,7 +59,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -n auto $(addprefix --ignore=,$(KUBERNETES_TESTS) $(CONSOLE_TESTS) $(DRILL_TESTS))
+	$(BIN)/pytest -n auto $(addprefix --ignore=,$(KUBERNETES_TESTS) $(CONSOLE_TESTS) $(DRILL_TESTS) tests/install)
 
 test-all: lint
 	$(BIN)/pytest -n auto
@@ -75,6 +75,12 @@ test-console: .venv/installed-dev
 
 test-drills: .venv/installed-dev
 	TENURE_ALL_DRILLS=1 $(BIN)/pytest tests/drill
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest tests/install
+
+snapshots: .venv/installed-dev
+	$(BIN)/python -m tests.released.snapshots
 
 drills: .venv/installed-dev
 	$(BIN)/python benchmarks/drills.py

@@ -1,11 +1,10 @@
 """Every extra: from a git URL at the locked versions, and from the wheel at the oldest that are allowed."""
 
 import os
-from pathlib import Path
 
 import httpx
 
-from tests.conftest import ROOT
+from tests.released.fixtures import FORMAT_1
 
 
 def test_the_main_job_works(full):
@@ -38,7 +37,7 @@ def test_the_demo_serves_its_api_and_every_file_of_the_console(full, repository)
 
 
 def test_the_earliest_backup_is_migrated_served_and_backed_up_again(full):
-    backup = Path(ROOT / "tests/released/earliest/service.backup")
+    backup = FORMAT_1 / "fabric.backup"
     restored = full.json("restore", backup, "--state", "old", "--new-key")
     who = ["--run-as", "root"] if os.geteuid() == 0 else []
     with full.listening("serve", "--state", "old", "--emulate", "--new-admin-token", *who) as server:

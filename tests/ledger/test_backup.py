@@ -16,10 +16,10 @@ from tenure.ledger.rows import WHOLE, Batch, EventRow, JobChange, LineRow, Reply
 from tenure.ledger.schema import METADATA
 from tenure.model.errors import InputError
 from tests.ledger.making import job, on_postgresql, on_sqlite, sql, submission, token
+from tests.released.fixtures import FORMAT_1
 from tests.servers.postgresql import PASSWORD
 
-# Written by the first release, from `fill`. It is never written again: every release must read it.
-GOLDEN = Path(__file__).parent / "backups" / "1.backup"
+GOLDEN = FORMAT_1 / "rows.backup"  # It holds what `fill` writes.
 HORIZON = 1_767_225_600_000
 
 

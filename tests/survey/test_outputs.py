@@ -1,6 +1,5 @@
 import json
 import shutil
-from datetime import date
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from tenure.survey.collect import Plan, collect
 from tests.report.conftest import chromium, visit  # noqa: F401
 from tests.survey.objects import ESTATE, GPU, cluster_queue, h100, kube, listing, node, priority
 from tests.survey.test_counting import BALANCED
-from tests.survey.test_meetings import DAY, A, meeting
+from tests.survey.test_meetings import A, meeting
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "survey" / "ibm-cloud"
 HOSTILE = '<img src=x onerror=alert(1)> [a](b) *c* | `d` "]; [red]\x1b[2J'
@@ -188,12 +187,6 @@ def test_the_shipped_example_is_todays_draft_and_records_no_meeting():
         assert words((EXAMPLE / name).read_text()) == words(text)
     assert not any(check.met for check in summary.checks)
     assert {each.kind for each in summary.sources} == {"page"}
-
-
-def test_a_folder_of_the_first_format_still_opens_and_is_still_final():
-    summary = folder.open_folder(Path(__file__).parent / "format-1", date.fromisoformat(DAY))
-    assert (summary.done, summary.survey.gpus.cards) == (True, 8)
-    assert "**Final.**" in folder.reports(summary)["report.md"]
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,8 @@ def _syntax_problem(error: YAMLError, text: str, file: str | None) -> Problem:
         remedy = f"Retype the no-break space in {quoted(above.strip())}."
     elif line.startswith("```"):
         remedy = "Remove the Markdown fence."
+    elif mistyped := re.search(r"^.*[:-]\xa0.*$", text, re.MULTILINE):
+        remedy = f"Retype the no-break space in {quoted(mistyped[0].strip())}."
     elif host_range := re.search(r"(?<![\w.\"'-])[\w.-]{1,253}\[[\d,-]+\][\w.-]*", line[:1000]):
         remedy = f'Inside braces or brackets a range needs quotes: "{host_range[0]}".'
     elif (opened := getattr(error, "context_mark", None)) and opened.line != index:

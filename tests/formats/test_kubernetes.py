@@ -79,6 +79,19 @@ def test_aliases_that_multiply_are_refused():
         names(f"a0: &a0 [x]\n{levels}")
 
 
+@pytest.mark.parametrize(
+    ("written", "name"), [(r"\ud800", "\ufffd"), (r"\ud83d\ude00", "\U0001f600"), (r"\\ud800", r"\ud800")]
+)
+def test_half_a_surrogate_pair_is_replaced(written, name):
+    pod = f'{{"apiVersion": "v1", "kind": "Pod", "metadata": {{"name": "{written}"}}}}'
+    assert [each.name for each in read_objects(pod.encode(), "dump")] == [name]
+
+
+def test_a_number_too_long_to_read_is_refused():
+    with pytest.raises(InputError, match="thousands of digits"):
+        names(f'{{"items": [{{"replicas": {"9" * 5000}}}]}}')
+
+
 @example(162, "&\n")
 @given(st.integers(0, len(AS_YAML)), st.text("[]{}:-&*!|>'\"#? \n\ta", max_size=6))
 def test_damage_is_read_or_refused_and_never_crashes(at, damage):

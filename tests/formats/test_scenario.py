@@ -244,6 +244,12 @@ def test_parts_may_be_files_and_each_answers_for_its_own_lines(tmp_path, load, m
     assert "j.yaml:2: a job has no key 'limt'" in jobs
 
 
+def test_a_no_break_space_is_found_though_the_error_is_lines_below(tmp_path):
+    (tmp_path / "s.yaml").write_text("start:\xa02026-01-01\n\n# A comment.\n\npool:\n  hosts: []\n")
+    with pytest.raises(InputError, match="Retype the no-break space in 'start:"):
+        load_scenario(tmp_path / "s.yaml")
+
+
 def test_a_pool_or_contract_loads_alone_or_out_of_a_scenario(tmp_path):
     (tmp_path / "c.yaml").write_text(
         contract("{reservations: [{class: c, gpus: 8, from: 1h}]}", topology="{within: rack}")

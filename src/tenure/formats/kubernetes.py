@@ -28,6 +28,8 @@ _SUFFIXES: Final = {
 
 _OPENS_AS_JSON: Final = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]])')
 _JSON_ITEMS: Final = re.compile(r'(\{[^\[]{0,4000}?"items"\s*:\s*)?\[')
+_SURROGATE: Final = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPES: Final = re.compile(rb"(?i)(?P<whole>\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _JSON_GAP: Final = re.compile(r"[\s,]*")
 _YAML_BREAK: Final = re.compile(rb"\n(?:---|\.\.\.)[ \t]*(?:#[^\n]*)?\r?(?=\n|\Z)")
 _YAML_ITEMS: Final = re.compile(rb"^items:[ \t]*\r?(?=\n(?:[ \t]*(?:#.*)?\r?\n)*( *)-\s)", re.MULTILINE)
@@ -140,13 +142,21 @@ class _JsonList(Struct):
 
 
 def _json(data: bytes, file: str) -> Iterator[Entry]:
+    if _SURROGATE.search(data):  # Half a pair is no character. Kubernetes replaces it too.
+        data = _ESCAPES.sub(lambda found: found["whole"] or rb"\ufffd", data)
     try:
         whole = msgspec.json.decode(data, type=_JsonList)
     except (msgspec.DecodeError, UnicodeDecodeError):
         yield from _json_documents(data.decode(errors="replace"), file)
     else:
-        items = ((json.loads(bytes(item).decode(errors="replace")), None) for item in whole.items)
-        yield from _list(msgspec.structs.asdict(whole), items)
+        yield from _list(msgspec.structs.asdict(whole), ((_item(each, file), None) for each in whole.items))
+
+
+def _item(item: Raw, file: str) -> Any:
+    try:
+        return json.loads(bytes(item).decode(errors="replace"))
+    except ValueError:
+        raise InputError(Problem("it holds a number of thousands of digits", _DUMP_AGAIN, file)) from None
 
 
 def _json_documents(text: str, file: str) -> Iterator[Entry]:

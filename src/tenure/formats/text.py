@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import zlib
 from pathlib import Path
 from typing import Final
@@ -27,8 +28,11 @@ _NOT_TEXT: Final = {
 
 def read_text(path: Path | str, *, limit_bytes: int = 16 * MIB) -> str:
     """The file's text with `\\n` line ends. A gzipped file is unpacked first, within the limit."""
+    too_large = InputError(Problem(f"is larger than the limit of {limit_bytes / MIB:g} MiB", file=str(path)))
     try:
         with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limit_bytes:
+                raise too_large
             packed = file.peek(2).startswith(b"\x1f\x8b")
             data = (gzip.GzipFile(fileobj=file) if packed else file).read(limit_bytes + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -36,7 +40,7 @@ def read_text(path: Path | str, *, limit_bytes: int = 16 * MIB) -> str:
     except OSError as error:
         raise InputError(Problem(f"cannot be read: {error.strerror}", file=str(path))) from None
     if len(data) > limit_bytes:
-        raise InputError(Problem(f"is larger than the limit of {limit_bytes / MIB:g} MiB", file=str(path)))
+        raise too_large
     return decode(data, str(path))
 
 

@@ -17,7 +17,7 @@ from tests.evidence.history import CONTRACT, at, finish, start, submit, write
 def provider(tmp_path):
     """Writes a packet in which jobs of 8 GPUs run one after another, an hour each."""
 
-    def packet(name, price="1.00", *, results=None, hosts=1, delay=0, gpus=8, currency="USD", **opened):
+    def packet(name, price="1.00", *, results=None, hosts=1, delay=0, gpus=8, currency="USD", **more):
         results = results or {"a": "accepted", "b": "accepted"}
         burst = CONTRACT.classes["burst"]
         billing = replace(burst.billing, price=price and Decimal(price))
@@ -29,7 +29,7 @@ def provider(tmp_path):
             hosts=tuple(Host(name=each, gpus=8, model="H100", topology={"rack": "r1"}) for each in names)
         )
         events, now = (
-            [ev.Opened(at(0), 1, ev.Provenance(opened.get("provenance", "simulated")), "contract")],
+            [ev.Opened(at(0), 1, ev.Provenance(more.get("provenance", "simulated")), "contract")],
             0,
         )
         for job, result in results.items():
@@ -39,7 +39,7 @@ def provider(tmp_path):
                 events.append(ev.JobDropped(at(now), job, "cancelled"))
                 continue
             events += start(now + delay, job, now, "burst", "h1", gpus)
-            now += delay + 60
+            now += delay + more.get("minutes", 60)
             events += finish(now, job, result)[: 2 if service else 3]
         return write(tmp_path / f"{name}.zip", [*events, ev.Closed(at(now))], pool=pool, contract=contract)
 

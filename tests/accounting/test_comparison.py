@@ -40,6 +40,12 @@ def test_same_names_of_other_sizes_are_other_jobs(provider, compared):
     )
 
 
+def test_the_same_names_with_much_less_work_are_pointed_out(provider, compared):
+    (said,) = compared(provider("x"), provider("y", minutes=30))["cautions"]
+    assert said.startswith("Jobs of the same names worked for 1h 58m at x and 58m at y.")
+    assert compared(provider("x"), provider("y", minutes=55))["cautions"] == []
+
+
 def test_currencies_are_never_ranked_against_each_other(provider, compared):
     document = compared(provider("x"), provider("y", currency="JPY"))
     for measure in ("rate", "cost_per_accepted"):

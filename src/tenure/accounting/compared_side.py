@@ -16,7 +16,7 @@ from tenure.model.events import (
     Provenance,
 )
 from tenure.model.money import GpuTime
-from tenure.model.statement import Contention, JobRecord, Score, Statement
+from tenure.model.statement import Contention, JobRecord, Kind, Score, Statement
 from tenure.model.time import Duration, Instant
 
 
@@ -44,6 +44,8 @@ class Side(Struct, frozen=True, kw_only=True):
     """The price of a GPU-hour, weighted by the time held in each class. None if unstated, or if none was."""
     jobs: dict[str, Size]
     accepted: frozenset[str]
+    worked: dict[str, Duration]
+    """How long each accepted job did useful work, where none of its time is unreported."""
     served: frozenset[str]
     """Services that ran to their end. They have no result, and dropping one must not pass for a saving."""
     reserved_gpu_ms: GpuTime
@@ -69,6 +71,7 @@ class SideBuilder:
     def __init__(self) -> None:
         self._jobs: dict[str, Size] = {}
         self._accepted: set[str] = set()
+        self._worked: dict[str, Duration] = {}
         self._served: set[str] = set()
         self._held: dict[str, GpuTime] = {}
         self._moves = 0
@@ -95,6 +98,9 @@ class SideBuilder:
         self._jobs[spec.name] = Size(tuple(sorted(spec.workers)), spec.slice, spec.kind)
         if job.state == "accepted":
             self._accepted.add(spec.name)
+            spans = [span for run in job.runs for span in run.spans]
+            if all(span.kind is not Kind.UNREPORTED for span in spans):
+                self._worked[spec.name] = sum(x.end - x.start for x in spans if x.kind is Kind.USEFUL)
         elif job.state == "finished" and spec.kind == "service":
             self._served.add(spec.name)
         self._held.setdefault(spec.service_class, 0)
@@ -120,6 +126,7 @@ class SideBuilder:
             rate=self._rate(contract),
             jobs=self._jobs,
             accepted=frozenset(self._accepted),
+            worked=self._worked,
             served=frozenset(self._served),
             reserved_gpu_ms=sum(
                 line.gpu_ms for each in invoices for line in each.lines if line.category == "reservation"

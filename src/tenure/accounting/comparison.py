@@ -11,6 +11,7 @@ from tenure.accounting.compared_cost import WholeCost, whole_cost
 from tenure.accounting.compared_side import Side
 from tenure.model.costs import Item, StatedCosts
 from tenure.model.statement import Tally
+from tenure.model.time import Duration
 
 Measure: TypeAlias = Literal["rate", "cost_per_accepted", "start_promises", "placements", "notices"]
 Unranked: TypeAlias = Literal[
@@ -69,6 +70,13 @@ class Comparison(Struct, frozen=True, kw_only=True):
     @property
     def mixed(self) -> bool:
         return len({side.provenance for side in self.sides}) > 1
+
+    @property
+    def unequal_work(self) -> dict[str, Duration]:
+        """By side, the time worked by the jobs that all accepted, if it differs by more than a quarter."""
+        shared = set.intersection(*(set(side.worked) for side in self.sides))
+        worked = {side.name: sum(side.worked[job] for job in shared) for side in self.sides}
+        return worked if 4 * max(worked.values()) > 5 * min(worked.values()) else {}
 
     def best(self, measure: Measure) -> tuple[Side, ...]:
         return tuple(side for side in self.sides if self.places[measure][side.name] == 1)

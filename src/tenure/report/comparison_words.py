@@ -56,6 +56,12 @@ class Sentences:
             for side in self._comparison.sides
             if (broken := sum(each.broken for each in tallies(side.score)))
         ]
+        if worked := self._comparison.unequal_work:
+            times = _joined([f"{words.about(time)} at {self._name(name)}" for name, time in worked.items()])
+            said.append(
+                f"Jobs of the same names worked for {times}. "
+                "Unless the GPUs differ in speed, they are other jobs."
+            )
         if idle := tuple(side for side in self._comparison.sides if side.idle):
             said.append(
                 f"Demand never filled the pool of {self._names(idle)}, so kept promises show little there."

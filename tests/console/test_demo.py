@@ -113,7 +113,7 @@ def test_markup_in_a_jobs_name_is_refused_and_stays_as_it_was_typed(sign_in_as):
 
 
 def test_two_operators_resolve_an_unknown_effect(sign_in_as):
-    first, second = sign_in_as("admin"), sign_in_as("second")
+    first, second = sign_in_as("admin"), sign_in_as("second", refusals=True)
     first.get_by_role("link", name="1 unknown effect").click()
     expect(first.get_by_role("region", name="Calls about gpu-b")).to_contain_text(re.compile("commit.*lost"))
     pooled = turn_to(second, "Map").get_by_role("row", name="gpu-b")

@@ -14,8 +14,8 @@ _SCENARIO = TERMS.read_text()
 _POOL, _CONTRACT = (json.dumps(yaml.safe_load(_SCENARIO)[key]) for key in ("pool", "contract"))
 _SACCT = [
     histories.HEADER,
-    histories.row(1, "COMPLETED", 0, 5, 3600, account="a", qos="reserved"),
-    histories.row(2, "COMPLETED", 0, 3600, 7200),
+    histories.row(1, "COMPLETED", 0, 0, 7200, account="a", qos="reserved"),
+    histories.row(2, "COMPLETED", 0, 3600, 7200, nodes="n2"),
 ]
 _QUOTA = {"name": "fast", "resources": [{"name": objects.GPU, "nominalQuota": 8}]}
 _QUEUE = {"resourceGroups": [{"coveredResources": [objects.GPU], "flavors": [_QUOTA]}]}
@@ -26,7 +26,7 @@ TEXTS = {
     "pool.yaml": _POOL,
     "january.psv": "\n".join(_SACCT),
     "january/contract.yaml": histories.CONTRACT,
-    "cluster.txt": "NodeName=n1 CPUTot=64\n   Gres=gpu:h100:8\n   CfgTRES=cpu=64,gres/gpu=8\n",
+    "cluster.txt": "".join(f"NodeName=n{n} CPUTot=64\n   Gres=gpu:h100:8\n\n" for n in (1, 2)),
     "history.csv": "Lab,Queued on,gpus,runtime\nphysics,2026-01-01 09:00,8,3600\n",
     "HeliosData/data/Venus/cluster_log.csv": (
         "job_id,user,vc,gpu_num,cpu_num,node_num,state,submit_time,start_time,end_time,duration,queue\n"

@@ -13,13 +13,18 @@ from tenure.cli import main
 from tests.docs import files
 from tests.docs.addresses import reaches_out
 from tests.docs.pages import commands, lines
-from tests.servers.process import running
+from tests.servers.process import running, wait_for
 
 _LISTENS = r"tenure (serve|emulate) "
 _STAYS = rf"{_LISTENS}|tenure agent "
 _PLAIN = r"tenure (?!mcp )([^|&;()<>$~]*?)(?: > ([\w./-]+))?"
 _EXITS_1 = r"^tenure survey status "
 _APPLICATION = {"checkpoint_exists": lambda: False, "work": lambda: None}
+
+
+def _unless_too_soon(status, printed):
+    """A person types more slowly than an agent makes its first report."""
+    return None if "does not report its GPUs" in printed else (status, printed)
 
 
 class Reader(ExitStack):
@@ -42,7 +47,7 @@ class Reader(ExitStack):
         if re.search(_STAYS, line):
             self._start(line)
         else:
-            status, printed = self._run(line)
+            status, printed = wait_for(lambda: _unless_too_soon(*self._run(line))) or self._run(line)
             assert status == bool(re.search(_EXITS_1, line)), f"{line}\n{printed}"
 
     def _made_mine(self, line):
@@ -55,6 +60,7 @@ class Reader(ExitStack):
             r"/var/lib/tenure\b": lambda: self.server.state,
             r"/var/lib/new\b": lambda: "new",
             r"/srv/lab\b": self._lab,
+            r"^tenure qualify ": lambda: "tenure qualify --yes ",
             r"^make ": lambda: "make --old-file=install ",
         }
         for pattern, value in mine.items():
@@ -97,7 +103,7 @@ class Reader(ExitStack):
     def _start(self, line):
         """It runs until the page ends. What follows calls the server or the emulator that began last."""
         log = Path(mkdtemp(dir="."), "bash.log")
-        ready = {"serve": "console", "emulate": "Ctrl-C", "agent": "."}[
+        ready = {"serve": "console", "emulate": "Ctrl-C", "agent": "started"}[
             re.search(r"(serve|emulate|agent) ", line)[1]
         ]
         command = ["bash", "-c", re.sub(f"({_STAYS})", r"exec \1", line)]

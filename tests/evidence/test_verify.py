@@ -33,6 +33,7 @@ def test_key_establishes_the_signer_and_never_the_truth(tenure, packet, public_k
     assert document["signer"] == {
         "fingerprint": json.loads(tenure("key", "--json").stdout)["fingerprint"],
         "known": True,
+        "key_file": str(public_key),
     }
     assert not any("Who signed" in each for each in document["not_established"])
     assert any("true and complete" in each for each in document["not_established"])

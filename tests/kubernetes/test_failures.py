@@ -217,13 +217,14 @@ def test_killed_while_gangs_are_pinned_it_starts_none_twice_and_none_in_part(clu
     server = cluster.govern()
     for number in range(3):
         for gang in range(2):
-            plane.create(batch_job(b, f"g{number}{gang}", workers=8, gpus=1))
+            plane.create(batch_job(b, f"g{number}{gang}", workers=4, gpus=2))
         assert wait_for(
             lambda n=number: any(f".g{n}" in each["job"] for each in server.events("grant_issued"))
         )
         server.kill(), server.start()
-    assert wait_for(lambda: sum(each.state == "running" for each in server.jobs(b, "")) == 6, 120)
-    live = running(plane, b, "g", 48)
+    # The Job controller waits 10 s to replace one removed pod, and twice as long for each further one.
+    assert wait_for(lambda: sum(each.state == "running" for each in server.jobs(b, "")) == 6, 400)
+    live = running(plane, b, "g", 24)
     marks = Counter(each["metadata"]["annotations"]["tenure/grant"] for each in live)
-    assert sorted(marks.values()) == [8] * 6
+    assert sorted(marks.values()) == [4] * 6
     assert len(server.events("run_started")) == 6

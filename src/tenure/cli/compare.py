@@ -22,7 +22,7 @@ _BY_SUFFIX: Final = {".md": "markdown", ".html": "html", ".htm": "html", ".json"
 
 
 @click.command()
-@click.argument("arguments", metavar="[NAME=]PACKET...", nargs=-1, required=True)
+@click.argument("arguments", metavar="[NAME=]PACKET...", nargs=-1, required=True, type=click.Path())
 @click.option("--costs", type=PATH, metavar="FILE", help="What each costs beyond its packet, as ranges.")
 @keys_option
 @click.option("--format", "form", type=click.Choice(_FORMATS), help="Default: by --out's ending, else text.")

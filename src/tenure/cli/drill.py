@@ -45,7 +45,12 @@ def _scale(ctx: click.Context, param: click.Parameter, text: str) -> Fraction:
 
 @click.command("drill", cls=_Drill)
 @click.argument("path", metavar="SCENARIO", type=click.Path(path_type=Path))
-@click.option("--target", required=True, type=click.Choice(("slurm", "kubernetes", "tenure")))
+@click.option(
+    "--target",
+    required=True,
+    type=click.Choice(("slurm", "kubernetes", "tenure")),
+    help="What schedules the pool.",
+)
 @click.option("--out", required=True, type=_FOLDER, help="For the journal, evidence.zip and report.html.")
 @click.option(
     "--mapping",

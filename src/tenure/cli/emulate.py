@@ -49,7 +49,7 @@ def command() -> None:
 )
 @json_option
 def liqid(terms: Path | None, name: str | None, switches: tuple[str, ...], **values: Any) -> None:
-    """Emulate a Liqid Director and the hosts on its fabric, until stopped.
+    """Emulate a Liqid Director and its hosts, until stopped.
 
     The fabric is that of TERMS, or else two hosts and two GPUs. It has never been compared with a real
     Director, and all of its delays are assumptions. It exits with 1 if a client broke one of its rules.

@@ -44,7 +44,7 @@ def command() -> None:
 def job(
     server: Server, path: Path | None, tenant: str | None, at: str | None, as_json: bool, **asked: Any
 ) -> None:
-    """A job, submitted now to the server, or into a scenario as it stands at some time.
+    """A job, on the server now or in a scenario at some time.
 
     \b
     Examples:

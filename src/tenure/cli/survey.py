@@ -43,10 +43,11 @@ def command() -> None:
     Part is read from the cluster, and part is asked of the people who run it.
 
     \b
-    tenure survey collect --kubeconfig ~/.kube/config --out survey
-    tenure survey questions survey      # then fill in survey/answers.yaml
-    tenure survey status survey
-    tenure survey report survey
+    Examples:
+      tenure survey collect --kubeconfig ~/.kube/config --out survey
+      tenure survey questions survey      # then fill in survey/answers.yaml
+      tenure survey status survey
+      tenure survey report survey
     """
 
 
@@ -71,9 +72,10 @@ def collect(paths: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -
     provider, the title and redaction.
 
     \b
-    tenure survey collect dumps/ --out survey
-    tenure survey collect --kubeconfig ~/.kube/config --redact --out survey
-    tenure survey collect --provider ibm-cloud --out survey
+    Examples:
+      tenure survey collect dumps/ --out survey
+      tenure survey collect --kubeconfig ~/.kube/config --redact --out survey
+      tenure survey collect --provider ibm-cloud --out survey
     """
     from tenure.survey import folder, terminal
     from tenure.survey.collect import Plan
@@ -98,10 +100,11 @@ def collect(paths: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -
 @_out_option
 @json_option
 def questions(folder: Path, out: Path | None, as_json: bool) -> None:
-    """Write an agenda of what is still unanswered or in conflict.
+    """Write an agenda of what is unanswered or in conflict.
 
     \b
-    tenure survey questions survey
+    Example:
+      tenure survey questions survey
     """
     from tenure.formats.output import write_file
     from tenure.survey import agenda, terminal
@@ -125,7 +128,8 @@ def status(folder: Path, as_json: bool) -> None:
     the summary, every section is answered or marked as not known, and it was shared with the team.
 
     \b
-    tenure survey status survey
+    Example:
+      tenure survey status survey
     """
     from tenure.survey import terminal
 
@@ -150,7 +154,8 @@ def report(folder: Path, out: Path | None, as_json: bool) -> None:
     """Write the document, as report.md and report.html.
 
     \b
-    tenure survey report survey
+    Example:
+      tenure survey report survey
     """
     from tenure.formats.output import write_files
     from tenure.survey import terminal
@@ -175,7 +180,8 @@ def diff(old: Path, new: Path, as_json: bool) -> None:
     """Show what changed between two surveys.
 
     \b
-    tenure survey diff survey-march survey-june
+    Example:
+      tenure survey diff survey-march survey-june
     """
     from tenure.survey import terminal
     from tenure.survey.diff import changes
@@ -197,7 +203,8 @@ def export(folder: Path, out: Path | None, force: bool, as_json: bool) -> None:
     """Write pool.yaml and a draft contract.yaml. Promises that nobody has made are `unstated`.
 
     \b
-    tenure survey export survey --out evaluation
+    Example:
+      tenure survey export survey --out evaluation
     """
     from msgspec import structs
 
@@ -220,10 +227,11 @@ def export(folder: Path, out: Path | None, force: bool, as_json: bool) -> None:
 @command.command()
 @json_option
 def role(as_json: bool) -> None:
-    """Print the read-only ClusterRole that `collect --kubeconfig` needs.
+    """Print the read-only ClusterRole that `collect` needs.
 
     \b
-    tenure survey role | kubectl apply -f -
+    Example:
+      tenure survey role | kubectl apply -f -
     """
     from tenure.survey.live import cluster
 

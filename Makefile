@@ -3,13 +3,14 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock --editable '.[serve,postgresql,agent,mcp]'
 KUBERNETES_TESTS := tests/kubernetes tests/chart
 CONSOLE_TESTS := tests/console tests/mcp
+FABRIC_TESTS := tests/service/fabrics
 DRILL_TESTS := tests/drill/test_slurm.py tests/drill/test_kubernetes.py
 
 # Tests start the server many times, and compiling it would take longer than the rest of each start.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install serve demo demo-fabric soak bench bench-kubernetes compare-providers compare-pooling drills lint lock snapshots
-.PHONY: test test-all test-console test-drills test-install test-kubelet test-kubernetes
+.PHONY: test test-all test-console test-drills test-fabric test-install test-kubelet test-kubernetes
 
 install: .venv/installed
 
@@ -59,7 +60,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -n auto $(addprefix --ignore=,$(KUBERNETES_TESTS) $(CONSOLE_TESTS) $(DRILL_TESTS) tests/install)
+	$(BIN)/pytest -n auto $(addprefix --ignore=,$(KUBERNETES_TESTS) $(CONSOLE_TESTS) $(FABRIC_TESTS) $(DRILL_TESTS) tests/install)
 
 test-all: lint
 	$(BIN)/pytest -n auto
@@ -75,6 +76,9 @@ test-console: .venv/installed-dev
 
 test-drills: .venv/installed-dev
 	TENURE_ALL_DRILLS=1 $(BIN)/pytest tests/drill
+
+test-fabric: .venv/installed-dev
+	$(BIN)/pytest -n auto $(FABRIC_TESTS)
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest tests/install

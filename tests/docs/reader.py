@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import mkdtemp
@@ -13,18 +14,13 @@ from tenure.cli import main
 from tests.docs import files
 from tests.docs.addresses import reaches_out
 from tests.docs.pages import commands, lines
-from tests.servers.process import running, wait_for
+from tests.servers.process import running
 
 _LISTENS = r"tenure (serve|emulate) "
 _STAYS = rf"{_LISTENS}|tenure agent "
 _PLAIN = r"tenure (?!mcp )([^|&;()<>$~]*?)(?: > ([\w./-]+))?"
 _EXITS_1 = r"^tenure survey status "
 _APPLICATION = {"checkpoint_exists": lambda: False, "work": lambda: None}
-
-
-def _unless_too_soon(status, printed):
-    """A person types more slowly than an agent makes its first report."""
-    return None if "does not report its GPUs" in printed else (status, printed)
 
 
 class Reader(ExitStack):
@@ -47,7 +43,12 @@ class Reader(ExitStack):
         if re.search(_STAYS, line):
             self._start(line)
         else:
-            status, printed = wait_for(lambda: _unless_too_soon(*self._run(line))) or self._run(line)
+            # A person types more slowly than an agent makes its first report.
+            for _ in range(100):
+                status, printed = self._run(line)
+                if "does not report its GPUs" not in printed:
+                    break
+                time.sleep(0.2)
             assert status == bool(re.search(_EXITS_1, line)), f"{line}\n{printed}"
 
     def _made_mine(self, line):

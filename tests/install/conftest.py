@@ -13,7 +13,7 @@ from tests.install.environments import Environment, run, uv
 def repository(tmp_path_factory):
     """The working tree as it stands, committed to a repository of its own."""
     folder = tmp_path_factory.mktemp("repository")
-    shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__", ".*_cache"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     author = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]

@@ -15,6 +15,7 @@ class ControlPlane(ApiServer):
         # In ApiServer this name is the method that `write_kubeconfig` calls.
         self.kubeconfig = self.write_kubeconfig(folder / "admin.kubeconfig", "admin")
         self._store, self._flags, self._api_server = store, flags, ExitStack()
+        self._components = {}
 
     def write_kubeconfig(self, path, user, credentials=None):
         return super().kubeconfig(path, user, credentials)
@@ -73,10 +74,20 @@ class ControlPlane(ApiServer):
             yield
         finally:
             self.start_api_server()
+            # Their watches back off for up to a minute, and meanwhile they act on what they last saw.
+            for component in self._components:
+                self.start_component(component)
 
-    def restart_api_server(self):
+    def start_component(self, component):
+        """`component()` is a context manager that runs it. One that is running starts afresh."""
+        stack = self._components.setdefault(component, ExitStack())
+        stack.close()
+        stack.enter_context(component())
+
+    def stop(self):
+        for stack in self._components.values():
+            stack.close()
         self.stop_api_server()
-        self.start_api_server()
 
     def scheduler(self, qps=None):
         """A context manager that runs the scheduler."""
@@ -135,11 +146,11 @@ def control_plane(
     with ExitStack() as stack:
         plane = ControlPlane(folder, users, stack.enter_context(etcd(folder)), flags)
         stack.callback(plane.admin.close)
-        stack.callback(plane.stop_api_server)
+        stack.callback(plane.stop)
         plane.start_api_server()
         if scheduler:
-            stack.enter_context(plane.scheduler(scheduler_qps))
+            plane.start_component(lambda: plane.scheduler(scheduler_qps))
         if controllers:
             unwanted = "" if node_lifecycle else ",-node-lifecycle-controller"
-            stack.enter_context(plane.controllers(controllers + unwanted))
+            plane.start_component(lambda: plane.controllers(controllers + unwanted))
         yield plane

@@ -5,7 +5,7 @@ from tenure.evidence.keys import public_pem, signing_key
 from tests.client.relay import relayed, reply
 from tests.report.cases import packet_of, reclaim
 
-JOB = "submit --class burst --gpus 1 --name j --wait true"
+JOB = "submit --class burst --gpus 1 --name j --wait sleep 0.1"
 
 
 def test_a_closed_period_changes_only_by_a_line_in_the_open_one(run, said, document):

@@ -91,7 +91,7 @@ def billing_notes(statements: Mapping[str, Statement]) -> Iterator[str]:
     periods = {name: about(each.end - each.start) for name, each in statements.items()}
     if len(set(periods.values())) > 1:
         lengths = ", ".join(f"{length} under {name}" for name, length in periods.items())
-        yield f"Bills are for different periods: {lengths}. Give the scenario an `end` to compare them."
+        yield f"Bills are for different periods: {lengths}. Give the scenario an end to compare them."
 
 
 def _breaks_a_promise(score: Score) -> bool:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tenure.engine.engine import Engine
+from tenure.model.events import NoticeGiven
 from tests.rehearsal.scenes import OVERFLOWS, SAVES, many, owns, play
 
 COSTS = ["name: h1, cost: 1", "name: h2, cost: 2"]
@@ -94,6 +96,33 @@ def test_a_notice_that_is_not_yet_given_is_dropped_when_the_claimant_starts_else
         burst="preemption: {notice: 5m, min_run: 30m}",
     )
     assert (out.notices(), out.starts("top")) == ({}, [10])
+
+
+def claims_in_turn():
+    """`second` counts on a run that was chosen for `first`, and cannot be warned until that is over."""
+    return play(
+        "b1 b burst \n first a high at: 1m \n second c high at: 3m",
+        burst="preemption: {notice: 5m, min_run: 30m}",
+        actions="kind: cancel, job: first, at: 2m",
+    )
+
+
+def test_a_late_notice_names_the_job_that_needs_the_gpus_by_then():
+    out = claims_in_turn()
+    assert [each.claimant for each in out.events(NoticeGiven)] == ["second"]
+    assert (out.notices(), out.starts("second")) == ({"b1": 25}, [30])
+
+
+def test_a_job_that_may_not_preempt_inherits_no_notice(monkeypatch):
+    take_over = Engine._take_over
+
+    def under_rails(engine):
+        engine.consent = lambda job, victims: job.name != "second"
+        take_over(engine)
+
+    monkeypatch.setattr(Engine, "_take_over", under_rails)
+    out = claims_in_turn()
+    assert (out.notices(), out.starts("second")) == ({}, [60])
 
 
 def test_a_higher_class_takes_only_what_it_could_keep_from_a_borrower():

@@ -24,7 +24,7 @@ from tenure.service.prerequisites import Prerequisites
 from tenure.service.records import Records
 from tenure.service.snapshots import Snapshots
 from tenure.service.sold import changed_under_jobs
-from tenure.terms.eligibility import Site
+from tenure.terms.eligibility import Site, needs_of
 
 KEY = Ed25519PrivateKey.generate()
 
@@ -103,7 +103,7 @@ class LiveWorld:
             Fabrics({}, None, 0, None, emulated=True),
             "manual",
         )
-        self.leader.guards.append(self.check_limits)
+        self.leader.guards += [self.check_limits, self.check_eligibility]
         self.leader.commit()
 
     def run(self):
@@ -134,6 +134,12 @@ class LiveWorld:
                 held = sum(len(each.gpus.get(host, ())) for each in grants if each.model == grant.model)
                 assert not limit.closed
                 assert held + limit.taken.get(grant.model, 0) <= len(fixed)
+
+    def check_eligibility(self, leader, events):
+        site = leader.state.site
+        for grant in (each for each in events if isinstance(each, GrantIssued)):
+            needs = needs_of(leader.state.jobs[grant.job].spec, site.contract, grant.service_class)
+            assert not any(site.objection(site.hosts[host], needs) for host in grant.gpus)
 
     def submit(self, submission):
         job = replace(submission.job, name=f"{submission.job.tenant}/{submission.job.name}")

@@ -15,7 +15,8 @@ from tenure.service.evidence import Evidence, extent
 from tests.simulation.live import KEY, LiveWorld
 from tests.simulation.scenarios import sound_scenario
 
-SEEDS = range(int(os.environ.get("TENURE_LIVE_SEEDS", "40")))
+# 403 leaves a run's reservation no eligible host. In 543 and 752 a claimant ends before its notice is due.
+SEEDS = sorted({*range(int(os.environ.get("TENURE_LIVE_SEEDS", "40"))), 403, 543, 752})
 
 
 @pytest.mark.parametrize("seed", SEEDS)

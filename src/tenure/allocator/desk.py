@@ -6,15 +6,19 @@ from typing import Final
 from tenure.allocator.bins import Bin
 from tenure.allocator.fairshare import FairShare
 from tenure.allocator.planner import Planner
-from tenure.allocator.records import Heed, Hold, HostSet, Orders, Phase, Pledge, Ticket, Want
+from tenure.allocator.records import Heed, Hold, HostSet, Orders, Phase, Pledge, Summons, Ticket, Want
 from tenure.allocator.seating import Attempt
 from tenure.allocator.timers import Timers
-from tenure.allocator.victims import reprieve
+from tenure.allocator.victims import counting_on, reprieve
 from tenure.model.events import Cause
 from tenure.model.time import FOREVER, SECOND, Instant
 
 EXIT_GRACE: Final = 30 * SECOND
 """How long a stopped run may linger before plans that count on its going are made again."""
+
+
+def _summons_for(claim: Hold) -> Summons:
+    return Summons(Cause.RECLAIM if claim.pledge else Cause.PRIORITY, claim.ticket.job.name, claim)
 
 
 class Desk:
@@ -73,9 +77,8 @@ class Desk:
             return
         self.claims[hold] = None
         self.hardware.earmark(hold)
-        cause = Cause.RECLAIM if hold.pledge else Cause.PRIORITY
         for victim in attempt.victims:
-            self.evict(victim, cause, hold.ticket.job.name)
+            self.evict(victim, _summons_for(hold))
         self.timers.at(hold.starts, self._review_later, hold)
 
     def adopt(self, hold: Hold) -> None:
@@ -214,14 +217,15 @@ class Desk:
             self.orders.revoke(hold.ticket, reason)
         self.requeue(hold.ticket)
 
-    def evict(self, victim: Hold, cause: Cause, claimant: str) -> None:
+    def evict(self, victim: Hold, summons: Summons) -> None:
         """Sends off a hold that has been doomed: now, or as soon as its terms allow."""
+        cause, claimant, _ = summons
         if victim.revocable:
             self.revoke(victim, f"its GPUs are needed for {claimant}")
         elif victim.phase is Phase.RUNNING and victim.warn_from <= self.capacity.now:
             self.warn(victim, self.capacity.now + victim.lead - self.capacity.handover, cause, claimant)
         else:
-            victim.summons = (cause, claimant)
+            victim.summons = summons
             if victim.phase is Phase.RUNNING:
                 self.timers.at(victim.warn_from, self.serve_summons, victim)
         for bin in victim.amounts:
@@ -230,10 +234,23 @@ class Desk:
     def serve_summons(self, victim: Hold) -> None:
         if victim.phase is not Phase.RUNNING or victim.ticket.hold is not victim or not victim.summons:
             return
-        summons, victim.summons = victim.summons, None
-        if victim.warn_from > self.capacity.now or not reprieve(victim, self.capacity.now):
-            victim.gone_at = victim.free_if_warned(self.capacity.now)
-            self.evict(victim, *summons)
+        summons, victim.summons, now = victim.summons, None, self.capacity.now
+        if victim.warn_from <= now:
+            summons = self._as_it_stands(summons, victim)
+            if reprieve(victim, now):
+                return
+        victim.gone_at = victim.free_if_warned(now)
+        self.evict(victim, summons)
+
+    def _as_it_stands(self, summons: Summons, victim: Hold) -> Summons:
+        """Its claim may be over, while another has come to count on the victim's going."""
+        if not summons.claim or summons.claim in self.claims:
+            return summons
+        for heir in counting_on(victim, self.capacity.now):
+            if self.planner.consent(heir.ticket.job, [victim.ticket.job]):
+                return _summons_for(heir)
+            self.revoke(heir, "it may not have that run warned")
+        return summons if summons.claim.ticket.hold else Summons(summons.cause, None)
 
     def warn(self, hold: Hold, stop_at: Instant, cause: Cause, claimant: str | None) -> None:
         self.departs(hold, stop_at)

@@ -122,7 +122,7 @@ class Layout:
         for bin in list(pledge.plots):
             self.put(pledge, bin, NO_PLOT)
         self.journal.set(pledge, "device", device)
-        self.journal.set(pledge, "domain", domain & pledge.hosts[device])
+        self.journal.set(pledge, "domain", domain & pledge.hosts.get(device, 0))
 
     def settle(self, pledge: Pledge, hint: Bin | None = None) -> bool:
         """Finds homes in its domain for as many of a reservation's homeless blocks as it can."""

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from enum import Enum, auto
 from functools import cache
-from typing import TYPE_CHECKING, Final, Protocol
+from typing import TYPE_CHECKING, Final, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -158,6 +158,14 @@ class Phase(Enum):
     """Seen gone; the handover is not over."""
 
 
+class Summons(NamedTuple):
+    """Why and for whom a hold is to go."""
+
+    cause: Cause
+    claimant: str | None
+    claim: "Hold | None" = None
+
+
 class Hold(Struct, eq=False):
     """GPUs that a job has, or is about to have. Times at which they come free include the handover."""
 
@@ -186,8 +194,8 @@ class Hold(Struct, eq=False):
     expires: Instant = FOREVER
     gone_at: Instant = FOREVER
     """Set once it is chosen to go."""
-    summons: tuple[Cause, str] | None = None
-    """Why and for whom it is to be warned, once it may be."""
+    summons: "Summons | None" = None
+    """Served once it may be warned."""
     warned: bool = False
     revocable: bool = False
     """Its GPUs are still on their way and nothing was promised: its start may slip, and can be called off."""

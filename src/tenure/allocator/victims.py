@@ -107,14 +107,18 @@ def ease(
 
 def reprieve(hold: Hold, now: Instant) -> bool:
     """Lets a hold stay that was chosen to go and has had no notice, if nothing depends on its going."""
+    if hold.phase is Phase.COOLING or counting_on(hold, now):
+        return False
     gone_at, hold.gone_at = hold.gone_at, FOREVER
-    if hold.phase is not Phase.COOLING and not any(
-        bin.strained(now, hold) or _awaited(bin, now) for bin in hold.amounts
-    ):
-        return True
+    if any(bin.strained(now, hold) for bin in hold.amounts):
+        hold.gone_at = gone_at
+        return False
+    return True
+
+
+def counting_on(hold: Hold, now: Instant) -> list[Hold]:
+    """The claims that would have no room if a hold that was chosen to go stayed."""
+    gone_at, hold.gone_at = hold.gone_at, FOREVER
+    claims = [claim for bin in hold.amounts for claim in bin.claims if bin.strained(now, claim)]
     hold.gone_at = gone_at
-    return False
-
-
-def _awaited(bin: Bin, now: Instant) -> bool:
-    return any(bin.strained(now, claim) for claim in bin.claims)
+    return list(dict.fromkeys(claims))

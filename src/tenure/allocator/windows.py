@@ -7,7 +7,7 @@ from tenure.allocator.booking import Booking
 from tenure.allocator.desk import Desk
 from tenure.allocator.fairshare import Account
 from tenure.allocator.layout import unused
-from tenure.allocator.records import EVENTUALLY, Hold, Phase, Pledge, Plot
+from tenure.allocator.records import EVENTUALLY, Hold, Phase, Pledge, Plot, Summons
 from tenure.allocator.victims import ease
 from tenure.model.events import Cause, Ending
 from tenure.model.time import FOREVER
@@ -91,8 +91,9 @@ class Windows:
         cause = min(bin.plots, key=lambda each: (each.opens < now, each.opens))
         victims = ease(self.capacity, bin, None, None, EVENTUALLY)
         if victims is not None:
+            summons = Summons(Cause.WINDOW_OPENS if cause.blocks else Cause.MAINTENANCE, cause.name)
             for victim in victims:
-                self.desk.evict(victim, Cause.WINDOW_OPENS if cause.blocks else Cause.MAINTENANCE, cause.name)
+                self.desk.evict(victim, summons)
             return True
         self.journal.undo(mark)
         for pledge in [each for each in bin.plots if each.blocks and movable][::-1]:
